@@ -1,0 +1,170 @@
+"""The roles of X's columns: mandatory, grouped, nonnegative, started."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ._checks import Floats, Indices, Mask, as_array, encode_labels, finite_floats
+from ._matrix import Matrix
+
+NO_COLUMNS: Indices = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """What enters or leaves whole: the groups if there are any, else the columns."""
+
+    n_columns: int
+    mandatory: Indices  #: columns
+    group_of: Indices | None = None  #: per column
+
+    @property
+    def n_selectable_columns(self) -> int:
+        return self.n_columns - len(self.mandatory)
+
+    def closed(self) -> Mask | None:
+        """The mandatory blocks, if there are any."""
+        if not len(self.mandatory):
+            return None
+        closed = np.zeros(self.n_columns if self.group_of is None else len(self.lengths()), bool)
+        closed[self.containing(self.mandatory)] = True
+        return closed
+
+    def containing(self, columns: Indices) -> Indices:
+        return columns if self.group_of is None else self.group_of[columns]
+
+    def lengths(self) -> Indices:
+        """Columns per block."""
+        if self.group_of is None:
+            return np.ones(self.n_columns, np.intp)
+        return np.bincount(self.group_of)
+
+    def n_selectable(self) -> int:
+        if self.group_of is None:
+            return self.n_selectable_columns
+        return len(self.lengths()) - len(np.unique(self.containing(self.mandatory)))
+
+
+def resolve_blocks(matrix: Matrix, always_include: object, groups: object) -> Blocks:
+    """A group with a mandatory column is mandatory as a whole."""
+    p = matrix.shape[1]
+    mandatory = NO_COLUMNS
+    if always_include is not None:
+        mandatory = column_indices(always_include, "always_include", matrix)
+    if groups is None:
+        return Blocks(p, mandatory)
+    _, codes = encode_labels(groups, "groups")
+    if codes.shape != (p,):
+        raise ValueError(f"groups must have one label for each of {p} columns, not {codes.shape}")
+    # Numbered by first column, so that ties go to the earlier group whatever the labels are.
+    first_columns = np.unique(codes, return_index=True)[1]
+    if len(first_columns) == p:
+        return Blocks(p, mandatory)
+    group_of = np.argsort(np.argsort(first_columns))[codes]
+    return Blocks(p, np.flatnonzero(np.isin(group_of, group_of[mandatory])), group_of)
+
+
+def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
+    """Sorted and distinct, from indices, names or a mask."""
+    p = matrix.shape[1]
+    if isinstance(columns, (list, tuple, set, frozenset)) and any(
+        isinstance(column, str) for column in columns
+    ):
+        columns = np.array(list(columns), dtype=object)  # keeps indices among names as numbers
+    array = np.atleast_1d(
+        as_array(list(columns) if isinstance(columns, (set, frozenset)) else columns, name)
+    )
+    if array.size == 0:
+        return NO_COLUMNS
+    if array.dtype.kind == "b":
+        if array.shape != (p,):
+            raise ValueError(f"{name} as a mask must have length {p}, not shape {array.shape}")
+        return np.flatnonzero(array)
+    if array.dtype.kind in "UO":
+        array = np.concatenate([_named(column, name, matrix) for column in array.flat])
+    if array.dtype.kind not in "iu" or array.ndim != 1:
+        raise TypeError(f"{name} must be column indices, names or a mask, not {columns!r}")
+    outside = array[(array < 0) | (array >= p)]
+    if len(outside):
+        raise ValueError(f"{name} has index {outside[0]}, out of range for {p} columns")
+    return np.unique(array).astype(np.intp)
+
+
+def _named(column: object, name: str, matrix: Matrix) -> Any:
+    if not isinstance(column, str):
+        return np.array([column])
+    names = matrix.names or default_names(matrix.shape[1])
+    if column not in names:
+        raise ValueError(f"{name} names {str(column)!r}, which is not a column of X")
+    return np.array([names.index(column)])
+
+
+def default_names(p: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(p))
+
+
+def resolve_bounds(nonnegative: object, p: int) -> Mask | None:
+    """None if no column is bounded."""
+    if nonnegative is False:
+        return None
+    bounded = as_array(nonnegative, "nonnegative")
+    if bounded.dtype.kind != "b":
+        raise TypeError(f"nonnegative must be a bool, or one per column, not {nonnegative!r}")
+    if bounded.ndim == 0:
+        return np.ones(p, bool) if bounded else None
+    if bounded.shape != (p,):
+        raise ValueError(f"nonnegative must have length {p}, but has shape {bounded.shape}")
+    return np.ascontiguousarray(bounded) if bounded.any() else None
+
+
+def resolve_start(start: object, p: int, channels: int, contrasts: Floats | None) -> Floats:
+    """Shaped (channels or 1, columns, coefficients per column)."""
+    values = finite_floats(start, "start")
+    second = channels if contrasts is None else len(contrasts)
+    if values.shape not in ((p,), (p, second)):
+        expected = f"({p},) or ({p}, {second})" if second > 1 else f"({p},)"
+        raise ValueError(f"start must have shape {expected}, but has shape {values.shape}")
+    if not values.any():
+        raise ValueError("start is all zeros, which would exclude every column for good")
+    values = values.reshape(p, -1)
+    if contrasts is None:
+        return np.ascontiguousarray(values.T[:, :, None])
+    projected = 2 * np.broadcast_to(values, (p, second)) @ contrasts
+    # A row that is the same for all classes projects to zero, but must not exclude its column.
+    projected[values.any(axis=1) & ~projected.any(axis=1)] = np.finfo(float).tiny
+    return projected[None]
+
+
+_LEAST_BANDED = 200  # columns
+_WINDOW_IN_WIDTHS, _LEAST_WINDOW, _MOST_WINDOW = 8, 48, 512
+
+
+def find_band(matrix: Matrix, blocks: Blocks) -> tuple[Indices, int] | None:
+    """The selectable columns by first row and a window length, if each overlaps only neighbours."""
+    data = matrix.data
+    if not sparse.issparse(data) or blocks.group_of is not None or blocks.n_columns < _LEAST_BANDED:
+        return None
+    starts, ends = data.indptr[:-1], data.indptr[1:]
+    usable = ends > starts
+    usable[blocks.mandatory] = False
+    columns = np.flatnonzero(usable)
+    if len(columns) < _LEAST_BANDED:
+        return None
+    first, last = data.indices[starts[columns]], data.indices[ends[columns] - 1]
+    rows = last.max() - first.min() + 1
+    if 4 * (last - first + 1).max() > rows:
+        return None
+
+    # A peak's width in rows, ignoring its faint tails, and from it the columns that compete.
+    sample = columns[len(columns) // 10 :: len(columns) // 5]
+    peaks = [np.abs(data.data[starts[j] : ends[j]]) for j in sample]
+    with np.errstate(all="ignore"):  # values that are not finite are reported by the solver
+        width = max(float(peak.sum() ** 2 / (peak @ peak)) for peak in peaks) * len(columns) / rows
+    if not 1.2 <= width <= min(_MOST_WINDOW, len(columns) / 2) / 4:
+        return None
+    window = int(min(max(_WINDOW_IN_WIDTHS * width, _LEAST_WINDOW), _MOST_WINDOW))
+    return columns[np.lexsort((last, first))], window

@@ -1,0 +1,1 @@
+"""The compiled solver. docs/contributing.md maps its modules."""

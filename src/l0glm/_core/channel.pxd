@@ -1,0 +1,42 @@
+from .curvature cimport Gram
+from .family cimport Family, Scale
+from .memory cimport Workspace
+from .newton cimport Newton
+from .tableau cimport Tableau
+from .vmath cimport index
+from .working_set cimport Support, WorkingSet
+
+
+cdef class Channel(Workspace):
+    cdef WorkingSet working
+    cdef Family family  # follows Newton's trials
+    cdef Family anchor  # stays where the quadratic model was made
+    cdef Newton newton
+    cdef Gram gram
+    cdef Tableau tableau
+    cdef index number
+    cdef Scale scale
+    cdef Scale local  # `scale`, adjusted to give the profile likelihood's slope at the fit
+    cdef double* coef  # over the working set, like the next two
+    cdef double* trial
+    cdef double* null  # valid if any point is: the intercept alone
+    cdef char* usable  # per column
+    cdef double* eta
+    cdef double deviance  # with the prior's term
+    cdef double ceiling  # a start with a higher deviance is worse than none
+    cdef index _known_columns
+
+    cdef int bind(self, index number) except -1 nogil
+    cdef int bind_rows(self, Channel whole, const double* offset) except -1 nogil
+    cdef int keep_up(self) except -1 nogil
+    cdef void forget_from(self, index column) noexcept nogil
+    cdef int start_at_null(self) except -1 nogil
+    cdef void read_start(self, double* coef) noexcept nogil
+    cdef void fix_dispersion(self, double dispersion) noexcept nogil
+    cdef void free_dispersion(self, double least) noexcept nogil
+    cdef int begin_refit(self, Support support, index count, bint from_tableau, bint has_gram) except -1 nogil
+    cdef double adopt(self) except? -1 nogil
+    cdef int expand(self, Support support) except -1 nogil
+    cdef bint uses(self, const double* coef, index block) noexcept nogil
+    cdef double pearson_dispersion(self, const double* eta, double* excess) noexcept nogil
+    cdef int _start_over(self) except -1 nogil

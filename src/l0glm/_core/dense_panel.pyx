@@ -1,0 +1,206 @@
+"""A panel stored as a matrix."""
+
+from .panel cimport Panel
+from .threads cimport spread, worthwhile
+from .vmath cimport (
+    dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised, weighted_dot, zero,
+)
+
+cdef enum:
+    RUN = 1024  # rows of three weighted columns that fit in the fastest cache
+    MOST_LEFT = 64  # columns whose runs fit in the next one
+    CACHED_ENTRIES = 1 << 17
+    POLLED_OPERATIONS = 1 << 30  # between two chances to interrupt
+
+cdef struct Matrix:
+    double* data
+    index n, stride
+
+cdef struct Product:
+    Matrix matrix
+    const index* left
+    index n_left, chunk
+    const index* right  # NULL: the right side is `vectors`
+    const double* vectors
+    index n_right
+    index lowest  # left columns before lowest + b are not needed for right column b
+    const double* weight
+    const double* coef
+    index step
+    double* out
+    index stride
+
+
+cdef inline double* column_of(const Matrix* matrix, index column) noexcept nogil:
+    return matrix.data + column * matrix.stride
+
+
+cdef vectorised add_columns(const Product* job, index first, index n) noexcept nogil:
+    cdef const double* x[4]
+    cdef double[4] factor
+    cdef double* out = job.out + first
+    cdef index j = 0, k, i
+    while j < job.n_left:
+        for k in range(4):
+            x[k] = column_of(&job.matrix, job.left[min(j + k, job.n_left - 1)]) + first
+            factor[k] = job.coef[(j + k) * job.step] if j + k < job.n_left else 0
+        for i in range(n):
+            out[i] += (
+                (factor[0] * x[0][i] + factor[1] * x[1][i])
+                + (factor[2] * x[2][i] + factor[3] * x[3][i])
+            )
+        j += 4
+
+
+cdef void add_run(void* context, index run, int thread) noexcept nogil:
+    cdef Product* job = <Product*>context
+    add_columns(job, run * 2 * RUN, min(2 * RUN, job.matrix.n - run * 2 * RUN))
+
+
+cdef vectorised weigh(const double* x, const double* weight, index n, double* out) noexcept nogil:
+    cdef index i
+    for i in range(n):
+        out[i] = weight[i] * x[i]
+
+
+cdef void multiply_run(
+    const Product* job, index first, index end, index row, index n, double* buffer
+) noexcept nogil:
+    """Adds rows [row, row + n) to the products of left columns [first, end)."""
+    cdef const double* left[4]
+    cdef const double* right[3]
+    cdef double[12] dots
+    cdef index b = 0, a, width, i, k
+    while b < job.n_right and job.lowest + b < end:
+        width = min(3, job.n_right - b)
+        for k in range(3):
+            if k >= width:
+                right[k] = right[0]
+            elif job.right:
+                right[k] = buffer + k * (RUN + 8)
+                weigh(
+                    column_of(&job.matrix, job.right[b + k]) + row, job.weight + row, n,
+                    <double*>right[k],
+                )
+            else:
+                right[k] = job.vectors + (b + k) * job.matrix.n + row
+        a = max(first, job.lowest + b)
+        while a < end:
+            for i in range(4):
+                left[i] = column_of(&job.matrix, job.left[min(a + i, end - 1)]) + row
+            if width == 1:
+                dots_4x1(left, right[0], n, dots)
+            else:
+                dots_4x3(left, right, n, dots)
+            for k in range(width):
+                for i in range(min(4, end - a)):
+                    job.out[a + i + (b + k) * job.stride] += dots[4 * k + i]
+            a += 4
+        b += 3
+
+
+cdef void multiply_chunk(void* context, index chunk, int thread) noexcept nogil:
+    cdef Product* job = <Product*>context
+    # The last chunks of a triangle are the longest, so they go first.
+    cdef index end = job.n_left - chunk * job.chunk, first = max(end - job.chunk, 0), row = 0, b
+    cdef double[3 * (RUN + 8) + 8] storage
+    cdef double* buffer = storage + (-<size_t>&storage[0] % 64) // sizeof(double)
+    for b in range(job.n_right):
+        zero(job.out + first + b * job.stride, end - first)
+    while row < job.matrix.n:
+        multiply_run(job, first, end, row, min(RUN, job.matrix.n - row), buffer)
+        row += RUN
+
+
+cdef void multiply(Product* job, int threads) noexcept nogil:
+    threads = worthwhile(threads, <double>job.matrix.n * job.n_left * (job.n_right + 2) / 4)
+    cdef index shares = threads if job.lowest < 0 or threads == 1 else 2 * threads
+    job.chunk = min(4 * pieces(job.n_left, 4 * shares), MOST_LEFT)
+    if job.n_left:
+        spread(multiply_chunk, job, pieces(job.n_left, job.chunk), threads)
+
+
+cdef class DensePanel(Panel):
+    cdef Matrix matrix
+
+    cdef int reset(self, index first_row, index n) except -1 nogil:
+        self.first_row, self.n, self.count = first_row, n, 1
+        self.matrix.n, self.matrix.stride = n, padded(n)
+        self.doubles(&self.matrix.data, self.matrix.stride)
+        fill(self.matrix.data, 1, n)
+        return 0
+
+    cdef int append(self, const index* columns, index count) except -1 nogil:
+        self.doubles(&self.matrix.data, (self.count + count) * self.matrix.stride)
+        self.design.gather(
+            self.probe, columns, count, self.first_row, self.n,
+            column_of(&self.matrix, self.count), self.matrix.stride,
+        )
+        self.count += count
+        return 0
+
+    cdef index batch_size(self) noexcept nogil:
+        cdef index entries = self.n * self.count
+        return 1 if entries < CACHED_ENTRIES // 4 else 3 if entries < CACHED_ENTRIES else 9
+
+    cdef void add_product(
+        self, const index* columns, index count, const double* coef, index step, double* out
+    ) noexcept nogil:
+        cdef Product job
+        job.matrix, job.left, job.n_left = self.matrix, columns, count
+        job.coef, job.step, job.out = coef, step, out
+        spread(add_run, &job, pieces(self.n, 2 * RUN), worthwhile(self.probe.threads, self.n * count))
+
+    cdef void correlate(
+        self, const index* columns, index count, const double* vectors, index n_vectors,
+        double* out, index stride,
+    ) noexcept nogil:
+        cdef Product job
+        job.matrix, job.left, job.n_left, job.lowest = self.matrix, columns, count, -n_vectors
+        job.right, job.vectors, job.n_right = NULL, vectors, n_vectors
+        job.out, job.stride = out, stride
+        multiply(&job, self.probe.threads)
+
+    cdef int gram(
+        self, const index* left, index n_left, const index* right, index n_right,
+        const double* weight, double* out, index stride,
+    ) except -1 nogil:
+        cdef bint symmetric = left == right and n_left == n_right
+        cdef index most = max(POLLED_OPERATIONS // (self.n * n_left + 1), 12), first = 0, a, b
+        cdef Product job
+        job.matrix, job.left, job.n_left = self.matrix, left, n_left
+        job.weight, job.stride = weight, stride
+        while first < n_right:
+            self.probe.watch.poll()
+            job.right, job.n_right = right + first, min(most, n_right - first)
+            job.lowest = first if symmetric else -n_right
+            job.out = out + first * stride
+            multiply(&job, self.probe.threads)
+            first += most
+        if symmetric:
+            for b in range(n_right):
+                for a in range(b):
+                    out[a + b * stride] = out[b + a * stride]
+        return 0
+
+    cdef double norm(self, index column, const double* weight) noexcept nogil:
+        cdef const double* x = column_of(&self.matrix, column)
+        return weighted_dot(x, x, weight, self.n)
+
+    cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
+        cdef Product job
+        self.probe.make_room(self.n, 0, count + n_more)
+        job.matrix, job.left, job.n_left = self.matrix, columns, count
+        job.weight, job.out, job.stride = self.probe.root, <double*>self.probe.vectors, self.probe.stride
+        spread(aim_run, &job, pieces(self.n, 128), worthwhile(self.probe.threads, 4.0 * self.n * count))
+        return 0
+
+
+cdef void aim_run(void* context, index run, int thread) noexcept nogil:
+    cdef Product* job = <Product*>context
+    cdef index j, i
+    cdef const double* x
+    for j in range(job.n_left):
+        x = column_of(&job.matrix, job.left[j])
+        for i in range(run * 128, min((run + 1) * 128, job.matrix.n)):
+            (<float*>job.out)[i * job.stride + j] = <float>(job.weight[i] * x[i])

@@ -1,0 +1,61 @@
+from .memory cimport Workspace
+from .threads cimport Watch
+from .vmath cimport index
+
+# Sparse columns by rows. Entry e of row i belongs to output slot[column[e]], or to none if < 0.
+cdef struct Listing:
+    const index* start
+    const int* column
+    const double* value
+    const index* slot
+
+
+cdef class Probe(Workspace):
+    cdef int threads
+    cdef Watch watch
+    cdef const double* centre
+    cdef const double* scale
+    cdef double* root  # square roots of the row weights
+    cdef Listing listing
+    cdef index n_listed
+    cdef float* vectors  # by rows, `stride` apart
+    cdef index n_vectors
+    cdef index stride
+    cdef double* partial_sums
+    cdef float* partial_products
+    cdef float* tiles
+
+    cdef int make_room(self, index n, index n_listed, index n_vectors) except -1 nogil
+
+
+cdef class Design:
+    cdef readonly index n, p
+    cdef readonly double entries  # how many numbers one pass reads
+    cdef bint sparse
+    cdef index stretch  # columns worth asking for at once
+
+    cdef bint may_centre(self, index column) noexcept nogil
+    cdef int moments(
+        self, Probe probe, const double* weight, const double* vector, index first, index count,
+        double* mean, double* deviation, double* product,
+    ) except -1 nogil
+    cdef int cross(
+        self, Probe probe, index first, index count, float* out, index stride, float* norms
+    ) except -1 nogil
+    cdef int gather(
+        self, Probe probe, const index* columns, index count, index first_row, index n_rows,
+        double* out, index stride,
+    ) except -1 nogil
+
+
+cdef class Survey(Workspace):
+    cdef double* centre
+    cdef double* scale  # 0 for a column that can never matter
+    cdef double* spread  # the standard deviation after scaling
+    cdef float* marginal  # the standardised columns times the vector
+    cdef double total_weight
+    cdef double* _product
+
+    cdef int take(
+        self, Design design, Probe probe, const double* weight, const double* vector, bint centred
+    ) except -1 nogil

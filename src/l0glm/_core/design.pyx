@@ -1,0 +1,110 @@
+"""What the solver asks of X: three kinds of pass, none of which copies it."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, hypot, isfinite
+from libc.string cimport memset
+
+from .vmath cimport largest, pieces, smallest, total
+
+cdef enum:
+    LANES = 16  # floats in the widest vector register
+
+
+class NonFiniteColumn(ValueError):
+    """Column args[0] holds NaN or infinity, or numbers whose squares overflow."""
+
+
+cdef class Probe(Workspace):
+    """The vectors that one search multiplies X by, and its scratch space for doing so."""
+
+    def __init__(self, int threads, Watch watch):
+        self.threads = threads
+        self.watch = watch
+
+    cdef int make_room(self, index n, index n_listed, index n_vectors) except -1 nogil:
+        self.n_listed, self.n_vectors = n_listed, n_vectors
+        self.stride = n_vectors if n_listed else LANES * pieces(n_vectors, LANES)
+        self.floats(&self.vectors, n * self.stride)
+        memset(self.vectors, 0, n * self.stride * sizeof(float))
+        return 0
+
+
+cdef class Design:
+    """Below, z is a standardised column: (x - probe.centre) * probe.scale."""
+
+    cdef bint may_centre(self, index column) noexcept nogil:
+        return True
+
+    cdef int moments(
+        self, Probe probe, const double* weight, const double* vector, index first, index count,
+        double* mean, double* deviation, double* product,
+    ) except -1 nogil:
+        """Weighted means and standard deviations, and (x - mean)'vector, of a column range."""
+        raise NotImplementedError
+
+    cdef int cross(
+        self, Probe probe, index first, index count, float* out, index stride, float* norms
+    ) except -1 nogil:
+        """out[j + stride * v] = (root * z_j)'(vector v); norms[j] = |root * z_j|^2 unless NULL.
+
+        The probe's listed columns come before its dense vectors. Single precision is enough:
+        these products only decide which columns the search looks at.
+        """
+        raise NotImplementedError
+
+    cdef int gather(
+        self, Probe probe, const index* columns, index count, index first_row, index n_rows,
+        double* out, index stride,
+    ) except -1 nogil:
+        """Writes z of the given columns, on a range of rows."""
+        raise NotImplementedError
+
+
+cdef int refuse_column(index column) except -1 with gil:
+    raise NonFiniteColumn(column)
+
+
+cdef class Survey(Workspace):
+    """How to standardise each column, from one pass over X."""
+
+    cdef int take(
+        self, Design design, Probe probe, const double* weight, const double* vector, bint centred
+    ) except -1 nogil:
+        """Columns get unit weighted mean square, about their mean if `centred` allows it."""
+        cdef index first = 0, count, j
+        cdef double vector_sum = total(vector, design.n), mean, deviation, size
+        cdef double unit = max(largest(vector, design.n), -smallest(vector, design.n), 1e-300)
+        self.total_weight = total(weight, design.n)
+        self.doubles(&self.centre, design.p)
+        self.doubles(&self.scale, design.p)
+        self.doubles(&self.spread, design.p)
+        self.floats(&self.marginal, design.p)
+        self.doubles(&self._product, min(design.stretch, design.p))
+        while first < design.p:
+            probe.watch.poll()
+            count = min(design.stretch, design.p - first)
+            design.moments(
+                probe, weight, vector, first, count,
+                self.centre + first, self.spread + first, self._product,
+            )
+            for j in range(first, first + count):
+                mean, deviation = self.centre[j], self.spread[j]
+                if not isfinite(mean + deviation):
+                    return refuse_column(j)
+                if deviation <= 2 * DBL_EPSILON * fabs(mean):
+                    deviation = 0
+                if not centred or not design.may_centre(j):
+                    self.centre[j] = 0
+                    size = hypot(mean, deviation)
+                else:
+                    size = deviation
+                self.scale[j] = 1 / size if size > 0 and (deviation or not centred) else 0
+                self.spread[j] = deviation * self.scale[j]
+                if centred:
+                    self.marginal[j] = self._product[j - first] / unit / deviation if deviation else 0
+                else:
+                    self.marginal[j] = (
+                        (self._product[j - first] + mean * vector_sum) / unit * self.scale[j]
+                    )
+            first += count
+        return 0

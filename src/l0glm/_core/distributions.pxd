@@ -1,0 +1,5 @@
+from .glm cimport Glm
+
+
+cdef class Poisson(Glm):
+    pass

@@ -1,0 +1,130 @@
+"""Runs a task's goals: its channels in parallel, or one problem with threads inside it."""
+
+from libc.math cimport sqrt
+
+from .design cimport Survey
+from .memory cimport Workspace, address
+from .report cimport N_STATISTICS
+from .search cimport Search
+from .task cimport Goal, Task
+from .threads cimport Watch, spread_watched
+from .vmath cimport dot, fill, index
+
+import numpy as np
+
+cdef enum:
+    BATCH_ENTRIES = 1 << 22  # columns or rows, times the channels that share their first pass
+
+
+cdef class Run(Workspace):
+    cdef Task task
+    cdef Watch watch
+    cdef list _searches, _goals
+    cdef void** searches
+    cdef void** goals
+    cdef index n_goals, first_channel, stride
+    cdef int threads
+    cdef double* statistics
+    cdef float* marginals
+    cdef index* finished  # per thread
+
+    def __init__(self, Task task, list goals, int threads, progress):
+        cdef bint one_problem = task.shared_support or task.n_channels == 1
+        self.task, self._goals, self.n_goals = task, goals, len(goals)
+        self.watch = Watch(None if progress is None else lambda: progress(self.n_finished()))
+        self.threads = 1 if one_problem else min(threads, task.n_channels)
+        survey = None if one_problem or task.weight.stride else Survey()
+        self._searches = [
+            Search(task, threads if one_problem else 1, self.watch, survey) for _ in range(self.threads)
+        ]
+        self.reserve(&self.searches, self.threads, sizeof(void*))
+        self.indices(&self.finished, self.threads)
+        for k, search in enumerate(self._searches):
+            self.searches[k], self.finished[k] = <void*>search, 0
+        self.reserve(&self.goals, self.n_goals, sizeof(void*))
+        for k, goal in enumerate(goals):
+            self.goals[k] = <void*>goal
+
+    cdef index n_finished(self):
+        return sum([self.finished[k] for k in range(self.threads)])
+
+    cdef int solve(self, Search search, index item, int thread) except -1 nogil:
+        cdef index channel = self.first_channel + item, g, reported = 0
+        cdef const float* marginal = NULL
+        if self.marginals:
+            marginal = self.marginals + item * self.task.design.p
+        search.begin(channel, marginal)
+        for g in range(self.n_goals):
+            search.pursue(<Goal>self.goals[g])
+            if (<Goal>self.goals[g]).reported:
+                search.describe(<Goal>self.goals[g], reported, self.statistics, self.stride)
+                reported += 1
+        self.finished[thread] += 1
+        return 0
+
+    cdef int share_first_pass(self, Search search, index count) except -1 nogil:
+        """Does for a batch of channels what each one's own survey would have done."""
+        cdef index n = self.task.design.n, p = self.task.design.p, first = 0, c, i
+        cdef const double* score
+        cdef double size
+        search.probe.threads = self.threads
+        if self.first_channel == 0:
+            search.fit_intercept(0)
+            search.take_survey()
+        if search.explorer.wants_marginal():
+            self.floats(&self.marginals, count * p)
+            search.probe.centre, search.probe.scale = search.survey.centre, search.survey.scale
+            search.probe.doubles(&search.probe.root, n)
+            for i in range(n):
+                search.probe.root[i] = self.task.weight.data[i] > 0
+            search.probe.make_room(n, 0, count)
+            for c in range(count):
+                search.fit_intercept(self.first_channel + c)
+                score = search.model.first.anchor.score
+                size = sqrt(dot(score, score, n)) + 1e-300
+                for i in range(n):
+                    search.probe.vectors[i * search.probe.stride + c] = <float>(score[i] / size)
+            while first < p:
+                self.watch.poll()
+                self.task.design.cross(
+                    search.probe, first, min(self.task.design.stretch, p - first),
+                    self.marginals + first, p, NULL,
+                )
+                first += self.task.design.stretch
+        search.probe.threads = 1
+        return 0
+
+    cdef int execute(self) except -1 nogil:
+        cdef index problems = 1 if self.task.shared_support else self.task.n_channels, count = problems
+        while self.first_channel < problems:
+            if not (<Search>self.searches[0]).owns_survey:
+                if (<Search>self.searches[0]).explorer.wants_marginal():
+                    count = max(BATCH_ENTRIES // max(self.task.design.p, self.task.design.n), 16)
+                    count = min(count, problems - self.first_channel)
+                self.share_first_pass(<Search>self.searches[0], count)
+            spread_watched(solve_item, <void*>self, count, self.threads, self.watch)
+            self.first_channel += count
+        return 0
+
+
+cdef int solve_item(void* run, index item, int thread) except -1 nogil:
+    return (<Run>run).solve(<Search>(<Run>run).searches[thread], item, thread)
+
+
+def solve(Task task, list goals, int threads, progress=None):
+    """Returns the reported goals' statistics (goals x channels x Statistic) and entries.
+
+    `progress` is called now and then with the number of finished channels.
+    """
+    cdef Run run = Run(task, goals, threads, progress)
+    cdef Search search = run._searches[0]
+    run.stride = <index>N_STATISTICS + search.model.first.family.n_extras
+    statistics = np.zeros((sum([goal.reported for goal in goals]), task.n_channels, run.stride))
+    run.statistics = <double*>address(statistics, sizeof(double))
+    try:
+        with nogil:
+            run.execute()
+    finally:
+        run.watch._on_tick = None  # it refers to the run, whose memory should go at once
+    entries = b"".join([search.report.tobytes() for search in run._searches])
+    return statistics, np.frombuffer(entries).reshape(-1, search.report.entry_size)

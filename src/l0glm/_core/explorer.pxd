@@ -1,0 +1,38 @@
+from libc.stdint cimport uint64_t
+
+from .design cimport Probe, Survey
+from .local cimport LocalSearch
+from .memory cimport Workspace
+from .model cimport Model
+from .screen cimport Screen
+from .task cimport Task
+from .vmath cimport index
+from .windows cimport Windows
+from .working_set cimport WorkingSet
+
+
+cdef class Explorer(Workspace):
+    cdef Task task
+    cdef WorkingSet working
+    cdef Model model
+    cdef LocalSearch local
+    cdef Screen screen
+    cdef Windows windows
+    cdef const float* marginal
+    cdef index cap
+    cdef bint complete  # the working set holds every block that could enter
+    cdef bint _seeded
+    cdef uint64_t _checked_support
+    cdef double _checked_charge
+
+    cdef void forget(self, bint keep_working_set) noexcept nogil
+    cdef int admit_everything(self) except -1 nogil
+    cdef int converge(self, bint thorough) except -1 nogil
+    cdef int wants_more(self) except -1 nogil
+    cdef bint wants_marginal(self) noexcept nogil
+    cdef bint _is_small(self) noexcept nogil
+    cdef int _seed(self) except -1 nogil
+    cdef double _charge_in_deviance(self) except? -1 nogil
+    cdef int _is_checked(self) except -1 nogil
+    cdef int _check(self) except -1 nogil
+    cdef int obey_cap(self) except -1 nogil

@@ -1,0 +1,16 @@
+from .memory cimport Workspace
+from .panel cimport Panel
+from .task cimport Task
+from .vmath cimport index
+
+
+cdef class GroupGains(Workspace):
+    cdef Task task
+    cdef Panel panel
+    cdef bint ready
+    cdef double* _factors
+    cdef index* _factor_start
+    cdef double* _z
+
+    cdef int prepare(self, const double* weight) except -1 nogil
+    cdef double gain(self, index group, const float* z, index n_responses) noexcept nogil

@@ -1,0 +1,22 @@
+from .vmath cimport index
+
+cdef index cholesky(double* a, index n, index stride) noexcept nogil
+cdef void solve_lower(
+    const double* factor, index n, index stride, double* x, bint transposed
+) noexcept nogil
+cdef void invert_lower(double* factor, index n, index stride) noexcept nogil
+cdef void invert_from_factor(double* factor, index n, index stride) noexcept nogil
+cdef index band_cholesky(double* band, index n, index bandwidth) noexcept nogil
+cdef void band_solve_lower(
+    const double* factor, index n, index bandwidth, double* x, bint transposed
+) noexcept nogil
+cdef bint tridiagonal_solve(double* diagonal, double* beside, index n, double* x) noexcept nogil
+cdef void add_gram(
+    double factor, const double* a, index rows, index columns, index stride,
+    double* out, index out_stride,
+) noexcept nogil
+cdef void multiply(
+    bint transpose_a, bint transpose_b, index rows, index columns, index depth,
+    const float* a, index a_stride, const float* b, index b_stride,
+    bint accumulate, float* out, index out_stride,
+) noexcept nogil

@@ -1,0 +1,89 @@
+"""SciPy's BLAS and LAPACK, by value. Matrices are column-major and factors lower triangular."""
+
+from scipy.linalg.cython_blas cimport dsyrk, dtbsv, dtrsv, sgemm
+from scipy.linalg.cython_lapack cimport dpbtrf, dpotrf, dpotri, dptsv, dtrtri
+
+cdef int ONE = 1
+
+
+cdef inline char* orientation(bint transposed) noexcept nogil:
+    return <char*>"T" if transposed else <char*>"N"
+
+
+cdef index cholesky(double* a, index n, index stride) noexcept nogil:
+    """Factorises in place. Returns n, or the first pivot that is not positive."""
+    cdef int order = n, lda = stride, info = 0
+    if n:
+        dpotrf("L", &order, a, &lda, &info)
+    return info - 1 if info else n
+
+
+cdef void solve_lower(
+    const double* factor, index n, index stride, double* x, bint transposed
+) noexcept nogil:
+    cdef int order = n, lda = stride
+    if n:
+        dtrsv("L", orientation(transposed), "N", &order, <double*>factor, &lda, x, &ONE)
+
+
+cdef void invert_lower(double* factor, index n, index stride) noexcept nogil:
+    cdef int order = n, lda = stride, info
+    if n:
+        dtrtri("L", "N", &order, factor, &lda, &info)
+
+
+cdef void invert_from_factor(double* factor, index n, index stride) noexcept nogil:
+    """Replaces a Cholesky factor by the lower triangle of its matrix's inverse."""
+    cdef int order = n, lda = stride, info
+    if n:
+        dpotri("L", &order, factor, &lda, &info)
+
+
+cdef index band_cholesky(double* band, index n, index bandwidth) noexcept nogil:
+    """As `cholesky`; entry (i, j) is band[i - j + (bandwidth + 1) * j]."""
+    cdef int order = n, below = bandwidth, lda = bandwidth + 1, info = 0
+    if n:
+        dpbtrf("L", &order, &below, band, &lda, &info)
+    return info - 1 if info else n
+
+
+cdef void band_solve_lower(
+    const double* factor, index n, index bandwidth, double* x, bint transposed
+) noexcept nogil:
+    cdef int order = n, below = bandwidth, lda = bandwidth + 1
+    if n:
+        dtbsv("L", orientation(transposed), "N", &order, &below, <double*>factor, &lda, x, &ONE)
+
+
+cdef bint tridiagonal_solve(double* diagonal, double* beside, index n, double* x) noexcept nogil:
+    """Solves a positive definite system in place, destroying it. False if it is not one."""
+    cdef int order = n, info
+    dptsv(&order, &ONE, diagonal, beside, x, &order, &info)
+    return info == 0
+
+
+cdef void add_gram(
+    double factor, const double* a, index rows, index columns, index stride,
+    double* out, index out_stride,
+) noexcept nogil:
+    """Adds factor * A'A to the lower triangle of `out`."""
+    cdef int order = columns, depth = rows, lda = stride, ldc = out_stride
+    cdef double keep = 1
+    if rows and columns:
+        dsyrk("L", "T", &order, &depth, &factor, <double*>a, &lda, &keep, out, &ldc)
+
+
+cdef void multiply(
+    bint transpose_a, bint transpose_b, index rows, index columns, index depth,
+    const float* a, index a_stride, const float* b, index b_stride,
+    bint accumulate, float* out, index out_stride,
+) noexcept nogil:
+    """The rows x columns product of A and B in single precision."""
+    cdef int m = rows, n = columns, k = depth
+    cdef int lda = max(a_stride, 1), ldb = max(b_stride, 1), ldc = out_stride
+    cdef float one = 1, keep = accumulate
+    if rows and columns:
+        sgemm(
+            orientation(transpose_a), orientation(transpose_b), &m, &n, &k,
+            &one, <float*>a, &lda, <float*>b, &ldb, &keep, out, &ldc,
+        )

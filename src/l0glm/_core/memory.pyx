@@ -1,0 +1,132 @@
+"""Arrays that grow without the GIL, and their sorting."""
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, qsort, realloc
+from libc.string cimport memmove
+
+cdef extern from "system.h" nogil:
+    void system_prefer_huge_pages(void* start, size_t size)
+
+cdef enum:
+    CACHE_LINE = 64
+    HUGE_ARRAY = 1 << 22  # bytes from which page faults cost more than filling the array
+
+cdef struct Header:  # sits just before an array's first element
+    char* allocation
+    size_t capacity
+
+
+cdef inline Header* header_of(void* array) noexcept nogil:
+    return <Header*>array - 1
+
+
+cdef int out_of_memory(double size) except -1 with gil:
+    raise MemoryError(
+        f"the fit needs a further {size / 2**30:.2f} GiB, which is not available: lower "
+        "max_features, raise the penalty, or fit fewer columns or channels at once"
+    )
+
+
+cdef class Workspace:
+    """Owns the arrays that its pointer fields refer to, and frees them with itself."""
+
+    def __dealloc__(self):
+        cdef int i
+        for i in range(self._n_fields):
+            free(header_of(self._fields[i][0]).allocation)
+
+    cdef int reserve(self, void* field, index count, size_t itemsize) except -1 nogil:
+        """Makes the pointer at `field` hold `count` items. What it held is kept."""
+        cdef void** array = <void**>field
+        cdef size_t size = count * itemsize, kept = 0, offset = 0
+        cdef char* allocation = NULL
+        if array[0] != NULL:
+            kept = header_of(array[0]).capacity
+            if size <= kept:
+                return 0
+            allocation = header_of(array[0]).allocation
+            offset = <char*>array[0] - allocation
+            size = max(size, kept + kept // 2)
+        elif self._n_fields == MOST_ARRAYS:
+            raise AssertionError("a workspace has more arrays than MOST_ARRAYS")
+
+        allocation = <char*>realloc(allocation, size + CACHE_LINE + sizeof(Header))
+        if allocation == NULL:
+            return out_of_memory(size)
+        if size >= HUGE_ARRAY:
+            system_prefer_huge_pages(allocation, size + CACHE_LINE + sizeof(Header))
+        cdef char* start = allocation + sizeof(Header)
+        start += -<uintptr_t>start % CACHE_LINE
+        if array[0] == NULL:
+            self._fields[self._n_fields] = array
+            self._n_fields += 1
+        elif start != allocation + offset:
+            memmove(start, allocation + offset, kept)
+        header_of(start)[0] = Header(allocation, size)
+        array[0] = start
+        return 0
+
+    cdef int doubles(self, double** field, index count) except -1 nogil:
+        return self.reserve(field, count, sizeof(double))
+
+    cdef int floats(self, float** field, index count) except -1 nogil:
+        return self.reserve(field, count, sizeof(float))
+
+    cdef int indices(self, index** field, index count) except -1 nogil:
+        return self.reserve(field, count, sizeof(index))
+
+    cdef int flags(self, char** field, index count) except -1 nogil:
+        return self.reserve(field, count, sizeof(char))
+
+
+cdef void* address(object array, size_t itemsize) except? NULL:
+    """The data of a C-contiguous array that the caller keeps alive; NULL for None."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void* data = view.buf
+    cdef size_t found = view.itemsize
+    PyBuffer_Release(&view)
+    if found != itemsize:
+        raise TypeError(f"expected items of {itemsize} bytes, got {found}")
+    return data
+
+
+cdef inline bint precedes(const Ranked* a, const Ranked* b) noexcept nogil:
+    return a.key < b.key or (a.key == b.key and a.item < b.item)
+
+
+cdef int compare(const void* a, const void* b) noexcept nogil:
+    return precedes(<Ranked*>b, <Ranked*>a) - precedes(<Ranked*>a, <Ranked*>b)
+
+
+cdef void sort_ranked(Ranked* items, index count) noexcept nogil:
+    """Sorts by key, and equal keys by item."""
+    qsort(items, count, sizeof(Ranked), compare)
+
+
+cdef index keep_lowest(Ranked* items, index count, index wanted) noexcept nogil:
+    """Moves the `wanted` lowest items to the front, in no order. Returns their number."""
+    cdef index low = 0, high = count - 1, left, right
+    cdef Ranked pivot
+    if count <= wanted:
+        return count
+    while low < high:
+        pivot = items[wanted]
+        left, right = low, high
+        while left <= right:
+            while precedes(&items[left], &pivot):
+                left += 1
+            while precedes(&pivot, &items[right]):
+                right -= 1
+            if left <= right:
+                items[left], items[right] = items[right], items[left]
+                left += 1
+                right -= 1
+        if right < wanted:
+            low = left
+        if wanted < left:
+            high = right
+    return wanted

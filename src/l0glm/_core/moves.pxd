@@ -1,0 +1,49 @@
+from .memory cimport Workspace
+from .model cimport Model
+from .tableau cimport LEVELS, Level
+from .vmath cimport index
+from .working_set cimport Support, WorkingSet
+
+cdef enum:
+    MOST_VETOES = 8
+
+cdef struct Move:
+    index leaving  # a block, or -1
+    index entering
+    double value  # predicted afterwards
+
+
+cdef class Moves(Workspace):
+    cdef Model model
+    cdef WorkingSet working
+    cdef Support support
+    cdef double value
+    cdef index cap
+    cdef double work  # tableau entries visited so far
+    cdef double* trust  # per block: the share of its predicted gain to believe; 0 bars it
+    cdef double* toll  # and what to add to its predicted cost of leaving
+    cdef char* locked
+    cdef list _supports
+    cdef void* saved[<int>LEVELS]
+    cdef double saved_value[<int>LEVELS]
+    cdef double* _merit
+    cdef double* _gain
+    cdef double _deviance_without
+    cdef index _known_blocks
+    cdef Move _vetoes[MOST_VETOES]
+    cdef index _n_vetoes
+
+    cdef void forget(self) noexcept nogil
+    cdef int start(self) except -1 nogil
+    cdef int save(self, Level level) except -1 nogil
+    cdef int restore(self, Level level) except -1 nogil
+    cdef int make(self, index leaving, index entering) except -1 nogil
+    cdef double value_without(self, index block) except? -1 nogil
+    cdef int rate(self, index leaving, const double* trust) except -1 nogil
+    cdef int pick(self, index leaving, Move* best) except -1 nogil
+    cdef int best_drop(self, Move* best) except -1 nogil
+    cdef int best_entry(self, index leaving, Move* best) except -1 nogil
+    cdef index descend(self, index most_moves) except -1 nogil
+    cdef int _find_value(self) except -1 nogil
+    cdef double _value_with(self, index leaving, index entering, double merit) except? -1 nogil
+    cdef bint _is_vetoed(self, index leaving, index entering) noexcept nogil

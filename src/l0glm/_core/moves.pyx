@@ -1,0 +1,247 @@
+"""Adds, drops and swaps in the quadratic model. Nothing here touches the rows."""
+
+from libc.math cimport INFINITY, fabs
+
+from .channel cimport Channel
+from .family cimport Scale, scaled
+from .tableau cimport BASE, UNDO
+from .vmath cimport add_scaled, largest, vectorised, vlog, zero
+
+cdef double LEAST_GAIN = 1e-7  # a move that gains less is a tie
+
+
+cdef vectorised subtract_scaled(
+    const Scale* scale, double deviance, double* gain, index n, double* merit
+) noexcept nogil:
+    """merit -= scaled(scale, deviance - gain), which spoils `gain`."""
+    cdef Scale s = scale[0]
+    cdef double left
+    cdef index j
+    for j in range(n):
+        left = max(deviance - gain[j], s.floor)
+        gain[j] = min(max(left / s.count, s.least), s.most)
+        merit[j] -= left / gain[j]
+    if s.least != s.most:
+        vlog(gain, gain, n)
+        add_scaled(-s.count, gain, merit, n)
+
+
+cdef inline double loss_without(Channel channel, index block) noexcept nogil:
+    return scaled(&channel.local, channel.tableau.now.deviance + channel.tableau.cost_of(block))
+
+
+cdef class Moves(Workspace):
+    """A support that wanders from the model's. Its `value` compares only with its own."""
+
+    def __init__(self, Model model):
+        self.model, self.working = model, model.working
+        self.support = Support(model.working)
+        self._supports = [Support(model.working) for _ in range(<int>LEVELS)]
+        for level, support in enumerate(self._supports):
+            self.saved[level] = <void*>support
+
+    cdef void forget(self) noexcept nogil:
+        """Drops what refits have taught about the blocks."""
+        self._known_blocks = 0
+
+    cdef int start(self) except -1 nogil:
+        """Stands at the model, which becomes the BASE."""
+        cdef index blocks = self.working.n_blocks, b
+        self.doubles(&self.trust, blocks)
+        self.doubles(&self.toll, blocks)
+        self.flags(&self.locked, blocks)
+        self.doubles(&self._merit, blocks)
+        self.doubles(&self._gain, blocks)
+        for b in range(self._known_blocks, blocks):
+            self.trust[b], self.toll[b], self.locked[b] = b >= self.working.n_mandatory, 0, False
+        self._known_blocks = blocks
+        self.model.expand()
+        self.support.assign(self.model.support)
+        self._find_value()
+        return self.save(BASE)
+
+    cdef int save(self, Level level) except -1 nogil:
+        cdef index c
+        for c in range(self.model.n_channels):
+            (<Channel>self.model.channels[c]).tableau.save(level)
+        self.saved_value[<int>level] = self.value
+        return (<Support>self.saved[<int>level]).assign(self.support)
+
+    cdef int restore(self, Level level) except -1 nogil:
+        cdef index c
+        for c in range(self.model.n_channels):
+            (<Channel>self.model.channels[c]).tableau.restore(level)
+        self.value = self.saved_value[<int>level]
+        return self.support.assign(<Support>self.saved[<int>level])
+
+    cdef int _find_value(self) except -1 nogil:
+        cdef index c
+        self.value = self.model.penalty.cost(self.support, -1, -1)
+        for c in range(self.model.n_channels):
+            self.value += scaled(
+                &(<Channel>self.model.channels[c]).local,
+                (<Channel>self.model.channels[c]).tableau.now.deviance,
+            )
+        return 0
+
+    cdef int make(self, index leaving, index entering) except -1 nogil:
+        """Blocks that the bounds then leave at zero go as well."""
+        cdef index c, member
+        cdef bint used
+        if leaving >= 0:
+            self.support.toggle(leaving)
+        if entering >= 0:
+            self.support.toggle(entering)
+        for c in range(self.model.n_channels):
+            if leaving >= 0:
+                (<Channel>self.model.channels[c]).tableau.leave(leaving)
+            if entering >= 0:
+                (<Channel>self.model.channels[c]).tableau.enter(entering)
+            (<Channel>self.model.channels[c]).tableau.settle(self.support)
+        for member in range(self.support.count - 1, -1, -1):
+            used = False
+            for c in range(self.model.n_channels):
+                used = (<Channel>self.model.channels[c]).tableau.uses(self.support.members[member])
+                if used:
+                    break
+            if not used:
+                self.support.toggle(self.support.members[member])
+        self.work += (self.model.first.tableau.now.rank + 4.0) * self.working.size * self.model.n_channels
+        return self._find_value()
+
+    cdef double value_without(self, index block) except? -1 nogil:
+        cdef double value = self.model.penalty.cost(self.support, block, -1)
+        cdef index c
+        for c in range(self.model.n_channels):
+            value += loss_without(<Channel>self.model.channels[c], block)
+        return value
+
+    cdef int rate(self, index leaving, const double* trust) except -1 nogil:
+        """Gives each block a merit as the entrant after `leaving`, for `pick`.
+
+        In one channel that is its gain in deviance; in several, minus the summed losses.
+        """
+        cdef index blocks = self.working.n_blocks, c, b
+        cdef bint single = self.model.n_channels == 1
+        if not single:
+            zero(self._merit, blocks)
+        for c in range(self.model.n_channels):
+            self._deviance_without = (<Channel>self.model.channels[c]).tableau.now.deviance
+            if leaving >= 0:
+                self._deviance_without += (<Channel>self.model.channels[c]).tableau.cost_of(leaving)
+            (<Channel>self.model.channels[c]).tableau.gains(
+                leaving, trust, self._merit if single else self._gain
+            )
+            if not single:
+                subtract_scaled(
+                    &(<Channel>self.model.channels[c]).local, self._deviance_without, self._gain,
+                    blocks, self._merit,
+                )
+        if not (single and self.working.scalar):
+            for b in range(blocks):
+                if self.support.chosen[b] or not trust[b]:
+                    self._merit[b] = -INFINITY
+        for b in range(self._n_vetoes):
+            if self._vetoes[b].leaving == leaving and self._vetoes[b].entering >= 0:
+                self._merit[self._vetoes[b].entering] = -INFINITY
+        self.work += (
+            (self.working.size if self.working.scalar else 16 * self.working.square_start[blocks])
+            + 200.0
+        ) * self.model.n_channels
+        return 0
+
+    cdef double _value_with(self, index leaving, index entering, double merit) except? -1 nogil:
+        cdef double loss = -merit
+        if self.model.n_channels == 1:
+            if not merit > 0:
+                return INFINITY
+            loss = scaled(&self.model.first.local, self._deviance_without - merit)
+        if leaving >= 0:
+            loss += self.toll[leaving]
+        return loss + self.model.penalty.cost(self.support, leaving, entering)
+
+    cdef int pick(self, index leaving, Move* best) except -1 nogil:
+        """Replaces `best` by the best rated entry not yet picked, if that is better."""
+        cdef index first = self.working.n_mandatory, end = self.working.n_blocks, found = -1, b
+        cdef double merit, value
+        if first == end:
+            return False
+        if self.working.task.n_classes == 1:  # all cost the same
+            merit = largest(self._merit + first, end - first)
+            value = self._value_with(leaving, first, merit)
+            if value < best.value:
+                found, best.value = first, value
+                while self._merit[found] != merit:
+                    found += 1
+        else:
+            for b in range(first, end):
+                value = self._value_with(leaving, b, self._merit[b])
+                if value < best.value:
+                    found, best.value = b, value
+        if found >= 0:
+            best.leaving, best.entering = leaving, found
+            self._merit[found] = -INFINITY
+        return found >= 0
+
+    cdef int best_entry(self, index leaving, Move* best) except -1 nogil:
+        self.rate(leaving, self.trust)
+        return self.pick(leaving, best)
+
+    cdef bint _is_vetoed(self, index leaving, index entering) noexcept nogil:
+        cdef index v
+        for v in range(self._n_vetoes):
+            if self._vetoes[v].leaving == leaving and self._vetoes[v].entering == entering:
+                return True
+        return False
+
+    cdef int best_drop(self, Move* best) except -1 nogil:
+        cdef index member, block
+        cdef double value
+        cdef bint found = False
+        for member in range(self.support.count):
+            block = self.support.members[member]
+            if not self.locked[block] and not self._is_vetoed(block, -1):
+                value = self.value_without(block) + self.toll[block]
+                if value < best.value or (best.value == INFINITY and not found):
+                    best[0], found = Move(block, -1, value), True
+        return found
+
+    cdef index descend(self, index most_moves) except -1 nogil:
+        """Makes the best drop, else add, else swap, until none helps. Returns how many it made."""
+        cdef index made = 0, member
+        cdef double before
+        cdef bint found, too_large
+        cdef Move best
+        self._n_vetoes = 0
+        while True:
+            self.working.panel.probe.watch.poll()
+            before = self.value
+            too_large = self.support.count > self.cap or before == INFINITY
+            if made >= most_moves and not too_large:
+                break
+            best.value = INFINITY if too_large else before - LEAST_GAIN - 1e-13 * fabs(before)
+            found = self.best_drop(&best)
+            if not found and self.support.count < self.cap:
+                found = self.best_entry(-1, &best)
+            for member in range(0 if found or too_large else self.support.count):
+                if not self.locked[self.support.members[member]]:
+                    found |= self.best_entry(self.support.members[member], &best)
+            if not found:
+                break
+
+            # Predictions ignore what the bounds do to other coefficients.
+            if self.working.bounded and not too_large:
+                self.save(UNDO)
+            self.make(best.leaving, best.entering)
+            if too_large or self.value < before:
+                made += 1
+                self._n_vetoes = 0
+                continue
+            if self.working.bounded:
+                self.restore(UNDO)
+            if self._n_vetoes == MOST_VETOES:
+                break
+            self._vetoes[self._n_vetoes] = best
+            self._n_vetoes += 1
+        self._n_vetoes = 0
+        return made

@@ -1,0 +1,62 @@
+from .curvature cimport Curvature, Gram
+from .equations cimport Equations, NormalEquations
+from .family cimport Family, Scale
+from .memory cimport Workspace
+from .vmath cimport index
+from .working_set cimport WorkingSet
+
+cdef enum:
+    MOST_PAIRS = 6
+
+
+cdef class Newton(Workspace):
+    cdef WorkingSet working
+    cdef Family family
+    cdef Curvature curvature
+    cdef NormalEquations direct
+    cdef Equations equations
+    cdef const double* offset
+    cdef Scale scale
+
+    cdef index* columns
+    cdef index count, size
+    cdef double* beta
+    cdef double* ridge
+    cdef char* unusable
+    cdef double* eta
+    cdef double value  # the deviance plus the ridge term
+    cdef double decrement  # how much the next step should lower it
+    cdef bint stalled
+
+    cdef double* _vectors
+    cdef double* _lower
+    cdef double* _gradient
+    cdef double* _step
+    cdef double* _trial
+    cdef double* _remainder
+    cdef double* _move
+    cdef double* _pairs
+    cdef index _n_pairs
+    cdef char* _fixed
+    cdef double _first_value
+    cdef bint _factorised
+    cdef int _idle_steps
+
+    cdef int load(
+        self, const index* columns, index count, const double* start, const char* usable
+    ) except -1 nogil
+    cdef double evaluate(self, const double* beta) noexcept nogil
+    cdef void pull_toward(self, const double* target) noexcept nogil
+    cdef int assemble(self, Gram gram) except -1 nogil
+    cdef int begin(self) except -1 nogil
+    cdef int step(self) except -1 nogil
+    cdef bint is_within(self, double tolerance) noexcept nogil
+    cdef double progress(self) noexcept nogil
+    cdef int converge(self, double tolerance) except -1 nogil
+    cdef int factorise_at_optimum(self) except -1 nogil
+    cdef void store(self, double* coef) noexcept nogil
+    cdef int _find_gradient(self) except -1 nogil
+    cdef int _find_step(self) except -1 nogil
+    cdef int _precondition(self, double* x) except -1 nogil
+    cdef double _try_length(self, double length) noexcept nogil
+    cdef double _search_line(self) noexcept nogil

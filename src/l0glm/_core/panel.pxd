@@ -1,0 +1,28 @@
+from .design cimport Design, Probe
+from .memory cimport Workspace
+from .vmath cimport index
+
+
+cdef class Panel(Workspace):
+    cdef Design design
+    cdef Probe probe
+    cdef index first_row, n, count
+
+    cdef int reset(self, index first_row, index n) except -1 nogil
+    cdef int truncate(self, index count) except -1 nogil
+    cdef int append(self, const index* columns, index count) except -1 nogil
+    cdef index batch_size(self) noexcept nogil
+    cdef double cost(self, const index* columns, index count) noexcept nogil
+    cdef void add_product(
+        self, const index* columns, index count, const double* coef, index step, double* out
+    ) noexcept nogil
+    cdef void correlate(
+        self, const index* columns, index count, const double* vectors, index n_vectors,
+        double* out, index stride,
+    ) noexcept nogil
+    cdef int gram(
+        self, const index* left, index n_left, const index* right, index n_right,
+        const double* weight, double* out, index stride,
+    ) except -1 nogil
+    cdef double norm(self, index column, const double* weight) noexcept nogil
+    cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil

@@ -1,0 +1,42 @@
+from .channel cimport Channel
+from .memory cimport Workspace
+from .model cimport Model
+from .vmath cimport index
+
+cpdef enum Statistic:  # of one goal in one channel; the family's extras follow
+    IS_VALID
+    DEVIANCE
+    LOGLIK
+    PEARSON
+    ASSUMED_DISPERSION  # the one that selection used
+    VALUE  # the criterion that selection minimised, up to a constant of the data
+    SIZE
+    CONVERGED
+    SEPARATED
+    AT_CAP
+    WANTS_MORE
+    OVERDISPERSED
+    N_STATISTICS
+
+cpdef enum Field:  # of one column in a model; its coefficients and their covariances follow
+    RUN  # goal * channels + channel
+    COLUMN  # -1 for the intercept
+    LOSS_WITHOUT  # the rise in -2 loglik if its block left, by the quadratic model
+    DIVERGES
+    N_FIELDS
+
+
+cdef class Report(Workspace):
+    cdef double* entries
+    cdef index n_entries, entry_size
+    cdef char* _diverges
+    cdef double* _scratch
+    cdef double* _square
+
+    cdef int describe(self, Model model, Channel channel, index run, double* statistics) except -1 nogil
+    cdef void replace_coefficients(self, Channel channel, index first_entry) noexcept nogil
+    cdef int _find_divergence(self, Channel channel) except -1 nogil
+    cdef int _tame(self, Channel channel) except -1 nogil
+    cdef int _write_entries(self, Channel channel, index run) except -1 nogil
+    cdef int _intercept_covariance(self, Channel channel, double* out) except -1 nogil
+    cdef int _write_losses(self, Channel channel, double* entry) except -1 nogil

@@ -1,0 +1,199 @@
+"""The final fit of a selected model, at full precision and in X's units."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.math cimport INFINITY, NAN
+from libc.string cimport memset
+
+from .family cimport dispersion_at, scaled
+from .linalg cimport cholesky, solve_lower
+from .vmath cimport copy, dot, fill, zero
+
+cdef double TOLERANCE = 1e-15  # in -2 loglik, which leaves z values right to about 1e-7
+cdef double CONVERGED_WITHIN = 1e-6
+# Along a direction with less curvature per unit weight than this, the likelihood has no maximum.
+cdef double FLAT = 1e-11
+cdef double WEAK_PRIOR = 1 / 2.5**2
+
+
+cdef bint has_saturated_rows(Channel channel) noexcept nogil:
+    cdef const double* weight = channel.family.weights(0, 0)
+    cdef index i
+    if channel.family.coupled or channel.family.width > 1:
+        return True  # their weights do not tell
+    for i in range(channel.family.response.n):
+        if weight[i] < 1e-9 * channel.family.response.weight[i]:
+            return True
+    return False
+
+
+cdef inline double* coefficients_of(double* entry) noexcept nogil:
+    return entry + <index>N_FIELDS
+
+
+cdef class Report(Workspace):
+    """Collects one thread's entries: a row of `Field`s for every column of every model."""
+
+    def __init__(self, index width):
+        self.entry_size = <index>N_FIELDS + width + width * width
+
+    def tobytes(self):
+        return PyBytes_FromStringAndSize(
+            <char*>self.entries, self.n_entries * self.entry_size * sizeof(double)
+        )
+
+    cdef int describe(self, Model model, Channel channel, index run, double* statistics) except -1 nogil:
+        """Leaves the channel's own fit as it is. The working set's prior must be off."""
+        cdef index count = model.support.list_columns()
+        cdef bint constant = channel.family.has_constant_curvature
+        cdef double excess
+        statistics[<int>IS_VALID] = channel.begin_refit(model.support, count, False, model.has_gram)
+        if not statistics[<int>IS_VALID]:
+            return 0
+        channel.newton.converge(TOLERANCE)
+        cdef double deviance = channel.newton.value
+        cdef double dispersion = channel.family.best_dispersion(&channel.scale, deviance)
+        statistics[<int>CONVERGED] = channel.newton.is_within(CONVERGED_WITHIN)
+        statistics[<int>DEVIANCE] = channel.family.reported_deviance(deviance)
+        statistics[<int>LOGLIK] = channel.family.loglik(deviance, dispersion)
+        statistics[<int>ASSUMED_DISPERSION] = dispersion
+        statistics[<int>PEARSON] = channel.pearson_dispersion(channel.newton.eta, &excess)
+
+        if not constant:
+            channel.newton.assemble(None)
+        statistics[<int>SEPARATED] = self._find_divergence(channel)
+        if statistics[<int>SEPARATED]:
+            self._tame(channel)
+        channel.family.extras(statistics + <int>N_STATISTICS)
+        return self._write_entries(channel, run)
+
+    cdef int _find_divergence(self, Channel channel) except -1 nogil:
+        """Marks the coefficients whose variance only a tiny ridge keeps finite."""
+        cdef index size = channel.newton.size, j
+        cdef double flat = FLAT * channel.working.survey.total_weight
+        cdef bint found = False
+        cdef int attempt
+        self.flags(&self._diverges, size)
+        memset(self._diverges, False, size)
+        if not (channel.family.can_separate and has_saturated_rows(channel)):
+            return False
+        self.doubles(&self._scratch, size)
+        for attempt in range(2):
+            fill(channel.newton.ridge, flat * (100 if attempt else 1), size)
+            channel.newton.factorise_at_optimum()
+            channel.newton.direct.invert()
+            for j in range(size):
+                if attempt:
+                    self._diverges[j] = self._scratch[j] > 10 * channel.newton.direct.inverse_entry(j, j)
+                    found |= self._diverges[j]
+                else:
+                    self._scratch[j] = channel.newton.direct.inverse_entry(j, j)
+        zero(channel.newton.ridge, size)
+        return found
+
+    cdef int _tame(self, Channel channel) except -1 nogil:
+        """Refits with a weak prior on the diverging coefficients, so that they are finite."""
+        cdef index width = channel.working.width, j, column
+        cdef double spread
+        zero(channel.trial, channel.working.size)
+        for j in range(channel.newton.size):
+            column = channel.newton.columns[j // width]
+            if column and self._diverges[j]:
+                spread = channel.working.survey.spread[channel.working.source[column]]
+                channel.newton.ridge[j] = WEAK_PRIOR * spread * spread
+            elif column:
+                channel.trial[column * width + j % width] = channel.newton.beta[j]
+            else:
+                channel.trial[j] = channel.null[j] if self._diverges[j] else channel.newton.beta[j]
+        channel.newton.value = channel.newton.evaluate(channel.newton.beta)
+        channel.newton.pull_toward(channel.trial)
+        channel.newton.assemble(None)
+        channel.newton.begin()
+        channel.newton.converge(1e-12)
+        return channel.newton.assemble(None)
+
+    cdef int _write_entries(self, Channel channel, index run) except -1 nogil:
+        cdef index width = channel.working.width, count = channel.newton.count, a, s, t, source
+        self.doubles(&self.entries, (self.n_entries + count) * self.entry_size)
+        cdef double* first = self.entries + self.n_entries * self.entry_size
+        cdef double* entry
+        cdef double scale
+        channel.newton.factorise_at_optimum()
+        self._intercept_covariance(channel, coefficients_of(first) + width)
+        channel.newton.direct.invert()
+        for a in range(count):
+            entry, source = first + a * self.entry_size, channel.working.source[channel.newton.columns[a]]
+            entry[<int>RUN], entry[<int>COLUMN], entry[<int>DIVERGES] = run, source, False
+            for t in range(width):
+                entry[<int>DIVERGES] = entry[<int>DIVERGES] or self._diverges[a * width + t]
+                for s in range(width if a else 0):
+                    scale = channel.working.survey.scale[source]
+                    coefficients_of(entry)[width + s + t * width] = (
+                        channel.newton.direct.inverse_entry(a * width + s, a * width + t) * scale * scale
+                    )
+        self._write_losses(channel, first)
+        zero(channel.trial, channel.working.size)
+        channel.newton.store(channel.trial)
+        self.replace_coefficients(channel, self.n_entries)
+        self.n_entries += count
+        return 0
+
+    cdef void replace_coefficients(self, Channel channel, index first_entry) noexcept nogil:
+        """Writes the channel's `trial` to the entries of its model, which start with the intercept."""
+        cdef index width = channel.working.width, a, t, column, source
+        cdef double* intercept = coefficients_of(self.entries + first_entry * self.entry_size)
+        cdef double value
+        copy(channel.trial, intercept, width)
+        for a in range(1, channel.newton.count):
+            column = channel.newton.columns[a]
+            source = channel.working.source[column]
+            for t in range(width):
+                value = channel.trial[column * width + t] * channel.working.survey.scale[source]
+                intercept[a * self.entry_size + t] = value
+                intercept[t] -= value * channel.working.survey.centre[source]
+
+    cdef int _intercept_covariance(self, Channel channel, double* out) except -1 nogil:
+        """The intercept in X's units is a combination of all the standardised coefficients."""
+        cdef index width = channel.working.width, size = channel.newton.size, a, s, t, source
+        self.doubles(&self._scratch, (width + 1) * size)
+        cdef double* solved = self._scratch + width * size
+        zero(self._scratch, width * size)
+        for t in range(width):
+            self._scratch[t * size + t] = 1
+            for a in range(1, channel.newton.count):
+                source = channel.working.source[channel.newton.columns[a]]
+                self._scratch[t * size + a * width + t] = (
+                    -channel.working.survey.centre[source] * channel.working.survey.scale[source]
+                )
+        for t in range(width):
+            copy(self._scratch + t * size, solved, size)
+            channel.newton.direct.solve(solved)
+            for s in range(width):
+                out[s + t * width] = dot(self._scratch + s * size, solved, size)
+        return 0
+
+    cdef int _write_losses(self, Channel channel, double* entry) except -1 nogil:
+        cdef index width = channel.working.width, a = 0, block = 0, length, size, i, j
+        cdef double rise, deviance = channel.newton.value
+        while a < channel.newton.count:
+            while channel.working.block_start[block] < channel.newton.columns[a]:
+                block += 1
+            length = channel.working.block_start[block + 1] - channel.working.block_start[block]
+            size = length * width
+            self.doubles(&self._square, size * (size + 1))
+            for j in range(size):
+                self._square[size * size + j] = channel.newton.beta[a * width + j]
+                for i in range(j, size):
+                    self._square[i + j * size] = channel.newton.direct.inverse_entry(a * width + i, a * width + j)
+                if channel.newton.direct.held[a * width + j]:
+                    self._square[j + j * size], self._square[size * size + j] = 1, 0
+            rise = NAN
+            if size == 1:
+                rise = self._square[1] ** 2 / self._square[0]
+            elif cholesky(self._square, size, size) == size:
+                solve_lower(self._square, size, size, self._square + size * size, False)
+                rise = dot(self._square + size * size, self._square + size * size, size)
+            rise = scaled(&channel.local, deviance + rise) - scaled(&channel.local, deviance)
+            for j in range(a, a + length):
+                entry[j * self.entry_size + <int>LOSS_WITHOUT] = rise
+            a += length
+        return 0

@@ -1,0 +1,216 @@
+"""Adaptive ridge (Frommlet and Nuel 2016): ridge fits whose weights imitate an L0 penalty.
+
+Each fit penalises a standardised coefficient b by (charge / 4) w b^2, with
+w = (|b|^gamma + delta^gamma)^(-2 / gamma) from the fit before and b in units of the root
+dispersion. The quarter makes it keep exactly the columns with z^2 > charge when they are
+orthogonal.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from .channel cimport Channel
+from .curvature cimport gram_column
+from .family cimport dispersion_at
+from .task cimport block_class, of_channel
+from .vmath cimport add_scaled, copy, dot, total, zero
+from .working_set cimport coefficients_in, first_coefficient
+
+from .conjugate import ConjugateGradients
+
+cdef double DELTA = 1e-5
+cdef double SETTLED = 1e-9  # relative change in the squares
+cdef double ROUGHLY_SETTLED = 0.1  # enough for a proposal, which local search goes on from
+cdef int MOST_ITERATIONS = 2000, MOST_ROUGH_ITERATIONS = 12
+cdef index MOST_FACTORISED = 1500  # coefficients
+
+
+cdef void use_equations(Channel channel, bint direct) noexcept with gil:
+    channel.newton.equations = channel.newton.direct if direct else ConjugateGradients()
+
+
+cdef int refit_with_ridge(
+    Channel channel, const index* columns, index count, const double* ridge, bint same_columns
+) except -1 nogil:
+    """Moves the channel's trial coefficients toward the ridge fit."""
+    cdef index width = channel.working.width, size = count * width, j
+    cdef bint direct = size <= min(channel.working.panel.n * width, MOST_FACTORISED)
+    if direct != (channel.newton.equations is channel.newton.direct):
+        use_equations(channel, direct)
+    if not same_columns:
+        channel.newton.load(columns, count, channel.trial, channel.usable)
+    for j in range(size):
+        channel.newton.ridge[j] = ridge[columns[j // width]]
+    channel.newton.value = channel.newton.evaluate(channel.newton.beta)
+    if channel.newton.value == INFINITY:
+        channel.newton.pull_toward(channel.coef)
+    if not same_columns:
+        channel.newton.assemble(None)
+    channel.newton.begin()
+    channel.newton.step()
+    channel.newton.converge(1e-4)
+    zero(channel.trial, channel.working.size)
+    channel.newton.store(channel.trial)
+    return 0
+
+
+cdef void find_target(Channel channel, Support support, double* target) noexcept nogil:
+    """The right-hand side of the quadratic model's normal equations."""
+    cdef index size = channel.working.size, j
+    copy(channel.tableau.gradient, target, size)
+    for j in range(size):
+        if channel.coef[j] != 0:
+            add_scaled(channel.coef[j], gram_column(channel.gram, j), target, size)
+
+
+cdef class AdaptiveRidge(Workspace):
+    """Works on the blocks in `active`, and takes out those that vanish.
+
+    The coefficients are left in each channel's `trial`.
+    """
+
+    def __init__(self, Model model):
+        self.model, self.working = model, model.working
+        self.active = Support(model.working)
+        self.equations = NormalEquations()
+
+    cdef int _prepare(self, double shrink) except -1 nogil:
+        """The dispersions are `shrink` times the model's. First weights are those of plain ridge."""
+        cdef index c, member
+        cdef double curvature = 0
+        self.doubles(&self.squares, self.working.n_blocks)
+        self.doubles(&self._previous, self.working.n_blocks)
+        self.doubles(&self._ridge, self.working.n_columns)
+        self.doubles(&self._dispersion, self.model.n_channels)
+        self.model.anchor()
+        for c in range(self.model.n_channels):
+            self._dispersion[c] = shrink * dispersion_at(
+                &(<Channel>self.model.channels[c]).local, (<Channel>self.model.channels[c]).deviance
+            )
+            curvature += total(
+                (<Channel>self.model.channels[c]).anchor.weights(0, 0), self.working.panel.n
+            )
+        for member in range(self.active.count):
+            self.squares[self.active.members[member]] = (
+                self.model.n_channels * self.model.first.family.count / max(curvature, 1e-300)
+            )
+        return 0
+
+    cdef int _set_ridge(self) except -1 nogil:
+        cdef double gamma = self.working.task.gamma, square, weight, charge
+        cdef index member, block, column
+        zero(self._ridge, self.working.n_mandatory)
+        for member in range(self.active.count):
+            block = self.active.members[member]
+            square = self.squares[block]
+            if gamma == 2:
+                weight = 1 / (square + DELTA * DELTA)
+            else:
+                weight = (square ** (gamma / 2) + DELTA**gamma) ** (-2 / gamma)
+            charge = self.model.penalty.first_charge(
+                self.active, block_class(self.working.task, self.working.block_source[block])
+            ) / (coefficients_in(self.working, block) * self.model.n_channels)
+            for column in range(self.working.block_start[block], self.working.block_start[block + 1]):
+                self._ridge[column] = min(charge, 1e100) / 4 * weight
+        return 0
+
+    cdef double _measure(self, const double* least) except? -1 nogil:
+        """Updates the squares, at least to `least` if given. Returns the largest relative change."""
+        cdef index member, block, size, c
+        cdef double square, change = 0
+        cdef const double* coef
+        for member in range(self.active.count - 1, -1, -1):
+            block = self.active.members[member]
+            size, square = coefficients_in(self.working, block), 0
+            for c in range(self.model.n_channels):
+                coef = (<Channel>self.model.channels[c]).trial + first_coefficient(self.working, block)
+                square += dot(coef, coef, size) / (self._dispersion[c] * size * self.model.n_channels)
+            if least:
+                square = max(square, least[block])
+            elif square < DELTA * DELTA:
+                self.active.toggle(block)
+            change = max(change, fabs(square - self.squares[block]) / (self.squares[block] + 1e-300))
+            self.squares[block] = square
+        return change
+
+    cdef int _iterate(self, const double* least) except -1 nogil:
+        cdef index count = -1, before, c
+        for _ in range(MOST_ITERATIONS):
+            before, count = count, self.active.list_columns()
+            self._set_ridge()
+            for c in range(self.model.n_channels):
+                refit_with_ridge(
+                    <Channel>self.model.channels[c], self.active.columns, count, self._ridge,
+                    count == before,
+                )
+            if self._measure(least) < SETTLED:
+                break
+        for c in range(self.model.n_channels):
+            use_equations(<Channel>self.model.channels[c], True)
+        return 0
+
+    cdef int select(self, double shrink) except -1 nogil:
+        """The published algorithm, on the true likelihood and the whole working set."""
+        cdef index c
+        self.active.fill()
+        self._prepare(shrink)
+        if self.working.task.start.data:  # the first weights come from the user's coefficients
+            for c in range(self.model.n_channels):
+                (<Channel>self.model.channels[c]).read_start((<Channel>self.model.channels[c]).trial)
+            self._measure(NULL)
+        for c in range(self.model.n_channels):
+            copy(
+                (<Channel>self.model.channels[c]).coef, (<Channel>self.model.channels[c]).trial,
+                self.working.size,
+            )
+        return self._iterate(NULL)
+
+    cdef int shrink(self) except -1 nogil:
+        """The shrunk coefficients of the model's own support.
+
+        None may fall below half its unpenalised size, where orthogonal columns vanish.
+        """
+        cdef index c, member, block
+        self.active.assign(self.model.support)
+        self._prepare(1)
+        zero(self._previous, self.working.n_blocks)
+        for c in range(self.model.n_channels):
+            copy(
+                (<Channel>self.model.channels[c]).coef, (<Channel>self.model.channels[c]).trial,
+                self.working.size,
+            )
+        self._measure(self._previous)
+        for member in range(self.active.count):
+            block = self.active.members[member]
+            self._previous[block] = self.squares[block] / 4
+        return self._iterate(self._previous)
+
+    cdef int propose(self, double shrink) except -1 nogil:
+        """A few rounds on the quadratic model, which the model must have been expanded to."""
+        cdef index size = self.working.size, width = self.working.width, count, c, a, j, member
+        self._prepare(shrink)
+        self.doubles(&self._target, self.model.n_channels * size)
+        self.doubles(&self._solution, 2 * size)
+        self.flags(&self._fixed, size)
+        for c in range(self.model.n_channels):
+            find_target(<Channel>self.model.channels[c], self.model.support, self._target + c * size)
+        cdef double* ridge = self._solution + size
+        cdef double* trial
+        for _ in range(MOST_ROUGH_ITERATIONS):
+            self.working.panel.probe.watch.poll()
+            count = self.active.list_columns()
+            self._set_ridge()
+            for c in range(self.model.n_channels):
+                for a in range(count * width):
+                    j = self.active.columns[a // width] * width + a % width
+                    ridge[a], self._solution[a] = self._ridge[j // width], self._target[c * size + j]
+                    self._fixed[a] = not (<Channel>self.model.channels[c]).usable[j // width]
+                self.equations.borrow((<Channel>self.model.channels[c]).gram, self.active.columns, count)
+                self.equations.factorise(ridge, self._fixed)
+                self.equations.solve(self._solution)
+                trial = (<Channel>self.model.channels[c]).trial
+                for a in range(count * width):
+                    j = self.active.columns[a // width] * width + a % width
+                    trial[j] = max(self._solution[a], self.working.lower[j])
+            if self._measure(NULL) < ROUGHLY_SETTLED:
+                break
+        return 0

@@ -1,0 +1,30 @@
+from .memory cimport Workspace
+from .panel cimport Panel
+from .vmath cimport index
+
+
+cdef class Scorer(Workspace):
+    cdef index n_basis, n_responses, n_fixed
+    cdef float* add_gain  # per column of the design, like the next
+    cdef float* swap_gain
+    cdef float* standardised  # if asked for: each column's z for every response
+    cdef float* coef  # basis x responses, in the residuals' units
+    cdef index* slots  # where the products with each basis column, then each residual, lie
+    cdef double* _gram
+    cdef float* _inverse_factor
+    cdef float* _variance
+    cdef float* _scratch
+    cdef const float* _products
+    cdef const float* _norms
+    cdef float _common_norm
+    cdef index _stride, _first, _count
+    cdef const char* _bounded
+
+    cdef int prepare(
+        self, Panel panel, const index* basis, index n_basis, index n_fixed, const double* weight,
+        index n_responses, bint keep_z,
+    ) except -1 nogil
+    cdef void score(
+        self, const float* products, index stride, const float* norms, float common_norm,
+        const char* bounded, index first, index count, int threads,
+    ) noexcept nogil

@@ -1,0 +1,27 @@
+/* Array maths that needs more than Cython can say: bit casts and reordered sums. */
+#ifndef L0GLM_SIMD_H
+#define L0GLM_SIMD_H
+
+#include <stddef.h>
+
+/* One copy of a function per instruction set, chosen when the module loads. */
+#ifdef L0GLM_HAVE_CLONES
+#define SIMD_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define SIMD_CLONES
+#endif
+
+void simd_exp(const double *x, double *out, ptrdiff_t n);
+void simd_log(const double *x, double *out, ptrdiff_t n);
+double simd_sum(const double *x, ptrdiff_t n);
+double simd_max(const double *x, ptrdiff_t n);
+double simd_min(const double *x, ptrdiff_t n);
+double simd_dot(const double *a, const double *b, ptrdiff_t n);
+double simd_weighted_dot(const double *a, const double *b, const double *w, ptrdiff_t n);
+float simd_squared_norm(const float *x, ptrdiff_t n);
+void simd_moments(const double *x, double shift, const double *w, const double *v, ptrdiff_t n,
+                  double *sums);
+void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double *out);
+void simd_dots_4x3(const double *const *a, const double *const *b, ptrdiff_t n, double *out);
+
+#endif

@@ -1,0 +1,56 @@
+from .curvature cimport Gram
+from .memory cimport Ranked, Workspace
+from .vmath cimport index
+from .working_set cimport Support, WorkingSet
+
+cdef enum Level:  # the snapshots that can be kept at once
+    BASE
+    BEST
+    UNDO
+    LEVELS
+
+cdef struct State:
+    double deviance
+    index rank
+    double* numbers  # target, diagonal, squares, rows
+    index* places  # row_of, owner
+
+
+cdef class Tableau(Workspace):
+    cdef WorkingSet working
+    cdef Gram gram
+    cdef State now
+    cdef State saved[<int>LEVELS]
+    cdef index size, stride, n_squares
+    cdef double* target  # a swept coefficient's value; another's product with the residual
+    cdef double* diagonal  # minus a swept one's variance; another's residual square
+    cdef double* squares  # the same for whole blocks
+    cdef double* rows
+    cdef index* row_of  # -1 unless swept
+    cdef index* owner  # of each row
+    cdef double* gradient  # at the point of expansion
+    cdef double* floor  # the least diagonal that is not rounding; infinite if unusable
+    cdef double* _column
+    cdef double* _scratch
+    cdef double* _small
+    cdef Ranked* _ranked
+    cdef index* _wanted
+
+    cdef int expand(
+        self, Support support, const double* coef, double deviance, const char* usable
+    ) except -1 nogil
+    cdef int save(self, Level level) except -1 nogil
+    cdef void restore(self, Level level) noexcept nogil
+    cdef int enter(self, index block) except -1 nogil
+    cdef int leave(self, index block) except -1 nogil
+    cdef int settle(self, Support support) except -1 nogil
+    cdef bint uses(self, index block) noexcept nogil
+    cdef double cost_of(self, index block) noexcept nogil
+    cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil
+    cdef double kinship(self, index a, index b) noexcept nogil
+    cdef void solution(self, double* coef) noexcept nogil
+    cdef int _make_room(self, index rank) except -1 nogil
+    cdef int _fetch(self, index coefficient) except -1 nogil
+    cdef int _pivot(self, index j) except -1 nogil
+    cdef void _set_square_line(self, index j, const double* line) noexcept nogil
+    cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil

@@ -1,0 +1,390 @@
+"""The deviance's quadratic model over the working set, under the sweep operator.
+
+With G the Gram matrix, S the swept coefficients and H the inverse of G[S, S], the row of a swept
+coefficient holds -H on S and H G[S, j] at any other j. Every add, drop and swap then has a closed
+form, and making one costs a rank-one update.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy
+
+from .curvature cimport gram_column, has_column
+from .memory cimport keep_lowest
+from .vmath cimport add_scaled, copy, padded, vectorised
+from .working_set cimport coefficients_in, first_coefficient
+
+# A column with less than this share of its square left cannot enter.
+cdef double COLLINEAR = 1e-10
+# Gains are understated by this share, so that rounding cannot pass for an exact fit.
+cdef double CAUTION = 1 - 1e-12
+
+
+cdef vectorised residualise(
+    const double* column, const double* rows, const index* owner, index rank, index stride,
+    index size, double* out,
+) noexcept nogil:
+    cdef index r
+    copy(column, out, size)
+    for r in range(rank):
+        if column[owner[r]] != 0:
+            add_scaled(-column[owner[r]], rows + r * stride, out, size)
+
+
+cdef vectorised eliminate(
+    const double* column, index j, double sign, double* rows, const index* owner, index rank,
+    index stride, index size,
+) noexcept nogil:
+    cdef double inverse = 1 / column[j], factor
+    cdef index r
+    for r in range(rank):
+        factor = column[owner[r]] * inverse
+        add_scaled(-factor, column, rows + r * stride, size)
+        rows[r * stride + j] = sign * factor
+
+
+cdef vectorised update_margins(
+    const double* column, double inverse, double factor, index size,
+    double* target, double* diagonal,
+) noexcept nogil:
+    cdef index j
+    for j in range(size):
+        target[j] -= factor * column[j]
+        diagonal[j] -= inverse * column[j] * column[j]
+
+
+cdef void update_squares(
+    WorkingSet working, const double* column, double inverse, double* squares
+) noexcept nogil:
+    cdef index block, size, a
+    cdef const double* part
+    for block in range(working.n_blocks):
+        size, part = coefficients_in(working, block), column + first_coefficient(working, block)
+        for a in range(size):
+            add_scaled(
+                -inverse * part[a], part, squares + working.square_start[block] + a * size, size
+            )
+
+
+cdef vectorised scalar_gains(
+    const double* target, const double* diagonal, const double* row, double shift, double widen,
+    const double* lower, const double* floor, const double* trust, index size, double* out,
+) noexcept nogil:
+    cdef index j
+    cdef double pull, square, gain
+    for j in range(size):
+        pull = max(target[j] + shift * row[j], lower[j])
+        square = diagonal[j] + widen * row[j] * row[j]
+        gain = CAUTION * trust[j] * pull * pull / square
+        out[j] = gain if square > floor[j] else 0
+
+
+cdef double quadratic_form(
+    double* matrix, double* vector, index size, const double* floor, const double* lower
+) noexcept nogil:
+    """v' inverse(M) v by elimination, without the pivots that floor and lower rule out."""
+    cdef double result = 0, factor
+    cdef index j, i
+    for j in range(size):
+        if matrix[j + j * size] > (floor[j] if floor else 0) and (
+            lower == NULL or vector[j] > lower[j]
+        ):
+            result += vector[j] * vector[j] / matrix[j + j * size]
+            for i in range(j + 1, size):
+                factor = matrix[i + j * size] / matrix[j + j * size]
+                vector[i] -= factor * vector[j]
+                add_scaled(-factor, matrix + i + j * size, matrix + i + i * size, size - i)
+    return result
+
+
+cdef class Tableau(Workspace):
+    def __init__(self, WorkingSet working, Gram gram):
+        self.working, self.gram = working, gram
+
+    cdef int _make_room(self, index rank) except -1 nogil:
+        self.doubles(&self.now.numbers, (2 + rank) * self.stride + self.n_squares)
+        self.target, self.diagonal = self.now.numbers, self.now.numbers + self.stride
+        self.squares = self.diagonal + self.stride
+        self.rows = self.squares + self.n_squares
+        return 0
+
+    cdef int expand(
+        self, Support support, const double* coef, double deviance, const char* usable
+    ) except -1 nogil:
+        """Starts over from this fit, at which the Gram matrix's family was last evaluated.
+
+        `gradient` must hold the deviance's part of the gradient there.
+        """
+        cdef index size = self.working.size, width = self.working.width
+        cdef index count = support.list_columns(), block, first, length, a, j, r, most = 1
+        cdef double ridge
+        self.size, self.stride = size, padded(size)
+        self.n_squares = (
+            0 if self.working.scalar else padded(self.working.square_start[self.working.n_blocks])
+        )
+        self._make_room(count * width)
+        self.indices(&self.now.places, 2 * size)
+        self.row_of, self.owner = self.now.places, self.now.places + size
+        self.doubles(&self.floor, size)
+        self.doubles(&self._column, size)
+        self.gram.keep_up()
+        self.gram.fetch(support.columns, count)
+        if self.n_squares:
+            copy(self.gram.squares, self.squares, self.working.square_start[self.working.n_blocks])
+
+        for block in range(self.working.n_blocks):
+            first = first_coefficient(self.working, block)
+            length = coefficients_in(self.working, block)
+            most = max(most, length)
+            for a in range(length):
+                j, r = first + a, self.working.square_start[block] + a * (length + 1)
+                ridge = self.working.ridge(j // width) if self.working.prior else 0
+                self.row_of[j] = -1
+                self.target[j] = self.gradient[j] = self.gradient[j] - ridge * coef[j]
+                self.diagonal[j] = self.gram.squares[r] + ridge
+                self.floor[j] = (
+                    max(COLLINEAR * self.diagonal[j], 1e-300)
+                    if usable[j if width == 1 else j // width] else INFINITY
+                )
+                if self.n_squares:
+                    self.squares[r] += ridge
+        self.doubles(&self._small, most * (most + 1))
+
+        self.now.deviance, self.now.rank = deviance, 0
+        for a in range(count * width):
+            j = support.columns[a // width] * width + a % width
+            if coef[j] > self.working.lower[j]:
+                self._pivot(j)
+        for r in range(self.now.rank):
+            self.target[self.owner[r]] += coef[self.owner[r]]
+        return self.settle(support)
+
+    cdef int save(self, Level level) except -1 nogil:
+        cdef State* copied = &self.saved[<int>level]
+        cdef index count = (2 + self.now.rank) * self.stride + self.n_squares
+        self.doubles(&copied.numbers, count)
+        self.indices(&copied.places, 2 * self.size)
+        copied.deviance, copied.rank = self.now.deviance, self.now.rank
+        copy(self.now.numbers, copied.numbers, count)
+        memcpy(copied.places, self.now.places, (self.size + self.now.rank) * sizeof(index))
+        return 0
+
+    cdef void restore(self, Level level) noexcept nogil:
+        cdef State* copied = &self.saved[<int>level]
+        self.now.deviance, self.now.rank = copied.deviance, copied.rank
+        copy(copied.numbers, self.now.numbers, (2 + copied.rank) * self.stride + self.n_squares)
+        memcpy(self.now.places, copied.places, (self.size + copied.rank) * sizeof(index))
+
+    cdef int _fetch(self, index coefficient) except -1 nogil:
+        """Gets its Gram column, and those of the likeliest next entrants if they come cheaply."""
+        cdef index width = self.working.width, batch = self.working.panel.batch_size() - 1
+        cdef index count = 0, column, j
+        self.indices(&self._wanted, batch + 1)
+        self._wanted[0] = coefficient // width
+        if batch:
+            self.reserve(&self._ranked, self.working.n_columns, sizeof(Ranked))
+            for column in range(self.working.n_columns):
+                j = column * width
+                if (
+                    self.diagonal[j] > self.floor[j] and column != self._wanted[0]
+                    and not has_column(self.gram, column)
+                ):
+                    self._ranked[count] = Ranked(-self.target[j] ** 2 / self.diagonal[j], column)
+                    count += 1
+            count = keep_lowest(self._ranked, count, batch)
+            for j in range(count):
+                self._wanted[j + 1] = self._ranked[j].item
+        return self.gram.fetch(self._wanted, count + 1)
+
+    cdef int _pivot(self, index j) except -1 nogil:
+        """Sweeps coefficient j in or out. Returns whether it could."""
+        cdef double* column = self._column
+        cdef index size = self.size, stride = self.stride, row = self.row_of[j], r
+        cdef double sign = 1 if row < 0 else -1
+        if row < 0:
+            if not self.diagonal[j] > self.floor[j]:
+                return False
+            if not has_column(self.gram, j // self.working.width):
+                self._fetch(j)
+            self._make_room(self.now.rank + 1)
+            residualise(
+                gram_column(self.gram, j), self.rows, self.owner, self.now.rank, stride, size, column
+            )
+            for r in range(self.now.rank):
+                column[self.owner[r]] = self.rows[r * stride + j]
+            column[j] += self.working.ridge(j // self.working.width)
+            if not column[j] > self.floor[j]:
+                self.diagonal[j] = 0
+                return False
+        else:
+            copy(self.rows + row * stride, column, size)
+            self.now.rank -= 1
+            if row < self.now.rank:
+                copy(self.rows + self.now.rank * stride, self.rows + row * stride, size)
+            self.owner[row] = self.owner[self.now.rank]
+            self.row_of[self.owner[row]] = row
+            self.row_of[j] = -1
+
+        cdef double inverse = 1 / column[j], factor = self.target[j] * inverse
+        self.now.deviance -= factor * self.target[j] * (CAUTION if row < 0 else 1)
+        eliminate(column, j, sign, self.rows, self.owner, self.now.rank, stride, size)
+        update_margins(column, inverse, factor, size, self.target, self.diagonal)
+        self.target[j], self.diagonal[j] = sign * factor, -inverse
+        if self.n_squares:
+            update_squares(self.working, column, inverse, self.squares)
+        for r in range(size):
+            column[r] *= sign * inverse
+        column[j] = -inverse
+        if self.n_squares:
+            self._set_square_line(j, column)
+        if row < 0:
+            copy(column, self.rows + self.now.rank * stride, size)
+            self.row_of[j], self.owner[self.now.rank] = self.now.rank, j
+            self.now.rank += 1
+        return True
+
+    cdef void _set_square_line(self, index j, const double* line) noexcept nogil:
+        cdef index block = self.working.n_blocks - 1, a
+        while first_coefficient(self.working, block) > j:
+            block -= 1
+        cdef index first = first_coefficient(self.working, block)
+        cdef index size = coefficients_in(self.working, block)
+        cdef double* square = self.squares + self.working.square_start[block]
+        for a in range(size):
+            square[a + (j - first) * size] = square[j - first + a * size] = line[first + a]
+
+    cdef int enter(self, index block) except -1 nogil:
+        cdef index first = first_coefficient(self.working, block), j
+        cdef index column = self.working.block_start[block]
+        cdef index length = self.working.block_start[block + 1] - column
+        if length > 1:
+            self.gram.fetch(self.working.all_columns + column, length)
+        for j in range(first, first + coefficients_in(self.working, block)):
+            if self.target[j] > self.working.lower[j]:
+                self._pivot(j)
+        return 0
+
+    cdef int leave(self, index block) except -1 nogil:
+        cdef index first = first_coefficient(self.working, block), j
+        for j in range(first, first + coefficients_in(self.working, block)):
+            if self.row_of[j] >= 0:
+                self._pivot(j)
+        return 0
+
+    cdef int settle(self, Support support) except -1 nogil:
+        """Finds the model's optimum within the bounds, and uses columns no longer collinear."""
+        cdef index member, block, first, j, worst, r
+        cdef double most, distance
+        if self.working.scalar and not self.working.bounded:
+            return 0
+        for _ in range(2 * self.now.rank + 8):
+            worst, most = -1, 0
+            for r in range(self.now.rank):
+                j = self.owner[r]
+                distance = -self.target[j] * self.target[j] / self.diagonal[j]
+                if self.target[j] < self.working.lower[j] and distance >= most:
+                    worst, most = j, distance
+            if worst < 0:
+                most = 1e-12 * fabs(self.now.deviance)
+                for member in range(-self.working.n_mandatory, support.count):
+                    block = support.members[member] if member >= 0 else -1 - member
+                    first = first_coefficient(self.working, block)
+                    for j in range(first, first + coefficients_in(self.working, block)):
+                        if (
+                            self.diagonal[j] > self.floor[j]
+                            and self.target[j] > self.working.lower[j]
+                            and self.target[j] * self.target[j] > most * self.diagonal[j]
+                        ):
+                            worst, most = j, self.target[j] * self.target[j] / self.diagonal[j]
+            if worst < 0:
+                break
+            self._pivot(worst)
+        return 0
+
+    cdef bint uses(self, index block) noexcept nogil:
+        cdef index first = first_coefficient(self.working, block), j
+        for j in range(first, first + coefficients_in(self.working, block)):
+            if self.row_of[j] >= 0:
+                return True
+        return False
+
+    cdef double cost_of(self, index block) noexcept nogil:
+        """How much the deviance rises if this block of the model leaves."""
+        if self.working.scalar:
+            return -self.target[block] ** 2 / self.diagonal[block] if self.row_of[block] >= 0 else 0
+        cdef index first = first_coefficient(self.working, block)
+        cdef index size = coefficients_in(self.working, block), a
+        cdef const double* square = self.squares + self.working.square_start[block]
+        for a in range(size * size):
+            self._small[size + a] = -square[a]
+        for a in range(size):
+            self._small[a] = self.target[first + a]
+            if self.row_of[first + a] < 0:
+                self._small[size + a * (size + 1)] = 0
+        return quadratic_form(self._small + size, self._small, size, NULL, NULL)
+
+    cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil:
+        """How much each block would lower the deviance once `leaving` (or -1) has left."""
+        cdef const double* row = self.target
+        cdef double widen = 0, shift = 0
+        if not self.working.scalar:
+            return self._block_gains(leaving, trust, out)
+        if leaving >= 0 and self.row_of[leaving] >= 0:
+            row, widen = self.rows + self.row_of[leaving] * self.stride, -1 / self.diagonal[leaving]
+            shift = widen * self.target[leaving]
+        scalar_gains(
+            self.target, self.diagonal, row, shift, widen, self.working.lower, self.floor, trust,
+            self.size, out,
+        )
+        if leaving >= 0:
+            out[leaving] = 0
+        return 0
+
+    cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil:
+        """Sweeps the leaving block out of a copy of the margins and of its own rows."""
+        cdef index first = first_coefficient(self.working, leaving) if leaving >= 0 else 0
+        cdef index size = coefficients_in(self.working, leaving) if leaving >= 0 else 0
+        cdef index stride = self.stride, a, b, block
+        self.doubles(&self._scratch, (1 + size) * stride + self.n_squares)
+        cdef double* target = self._scratch
+        cdef double* squares = target + stride
+        cdef double* rows = squares + self.n_squares
+        cdef double* row
+        copy(self.target, target, self.size)
+        copy(self.squares, squares, self.n_squares)
+        for a in range(size):
+            if self.row_of[first + a] >= 0:
+                row = rows + a * stride
+                copy(self.rows + self.row_of[first + a] * stride, row, self.size)
+                for b in range(a):
+                    if self.row_of[first + b] >= 0:
+                        add_scaled(
+                            -row[first + b] / rows[b * stride + first + b], rows + b * stride,
+                            row, self.size,
+                        )
+                add_scaled(-target[first + a] / row[first + a], row, target, self.size)
+                update_squares(self.working, row, 1 / row[first + a], squares)
+
+        for block in range(self.working.n_blocks):
+            first = first_coefficient(self.working, block)
+            out[block] = 0
+            if trust[block] and block != leaving:
+                out[block] = CAUTION * trust[block] * quadratic_form(
+                    squares + self.working.square_start[block], target + first,
+                    coefficients_in(self.working, block), self.floor + first,
+                    self.working.lower + first,
+                )
+        return 0
+
+    cdef double kinship(self, index a, index b) noexcept nogil:
+        """How correlated the estimates of two blocks of the model are, by their first entries."""
+        cdef index i = first_coefficient(self.working, a), j = first_coefficient(self.working, b)
+        if self.row_of[i] < 0 or self.row_of[j] < 0:
+            return 0
+        return fabs(self.rows[self.row_of[i] * self.stride + j]) / sqrt(
+            self.diagonal[i] * self.diagonal[j]
+        )
+
+    cdef void solution(self, double* coef) noexcept nogil:
+        cdef index j
+        for j in range(self.size):
+            coef[j] = self.target[j] if self.row_of[j] >= 0 else 0

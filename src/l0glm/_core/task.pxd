@@ -1,0 +1,81 @@
+from .design cimport Design
+from .family cimport Response
+from .vmath cimport index
+
+cpdef enum Method:
+    SEARCH
+    ADAPTIVE_RIDGE
+    REFIT
+
+cpdef enum Dispersion:
+    KNOWN
+    ESTIMATED  # by maximum likelihood, for every support
+    QUASI  # Pearson's estimate in the selected model, at a fixed point
+    GUARDED  # 1, unless the selected model is overdispersed
+    INHERITED  # Pearson's estimate in the previous goal's model
+
+cpdef enum Limit:
+    GIVEN
+    PREVIOUS_SIZE  # no more blocks than the previous goal selected
+    BEYOND_CHANCE  # the same, or as many as cannot fit noise perfectly if that is more
+
+# One array per channel, `stride` apart; a stride of 0 shares one. `data` may be NULL.
+cdef struct PerChannel:
+    const double* data
+    index stride
+
+
+cdef inline const double* of_channel(PerChannel values, index channel) noexcept nogil:
+    return values.data + channel * values.stride if values.data else NULL
+
+
+cdef class Goal:
+    cdef list _arrays
+    cdef object price
+    cdef Method method
+    cdef Dispersion dispersion
+    cdef PerChannel known_dispersion
+    cdef PerChannel caps, sample_sizes
+    cdef Limit limit
+    cdef double prior
+    cdef const index* blocks
+    cdef index n_blocks
+    cdef readonly bint reported
+
+
+cdef class Task:
+    cdef list _arrays
+    cdef readonly Design design
+    cdef readonly object make_family
+    cdef readonly index n_channels
+    cdef readonly bint shared_support
+    cdef PerChannel y, weight, offset, start
+    cdef const double* frequency
+    cdef bint has_intercept, bounded_intercept
+    cdef const char* bounded
+    cdef const index* mandatory
+    cdef index n_mandatory
+    cdef index n_blocks, n_classes
+    cdef const char* closed
+    cdef const index* group_start
+    cdef const index* group_column
+    cdef const index* group_class
+    cdef const index* band_order
+    cdef index band_length, window
+    cdef double gamma
+    cdef bint relaxed
+
+    cdef Response response(self, index channel) noexcept nogil
+    cdef bint may_use(self, index channel, index column, index width) noexcept nogil
+
+
+cdef inline index block_length(Task task, index block) noexcept nogil:
+    return task.group_start[block + 1] - task.group_start[block] if task.group_start else 1
+
+
+cdef inline index block_column(Task task, index block, index member) noexcept nogil:
+    return task.group_column[task.group_start[block] + member] if task.group_start else block
+
+
+cdef inline index block_class(Task task, index block) noexcept nogil:
+    return task.group_class[block] if task.group_class else 0

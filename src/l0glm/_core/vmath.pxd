@@ -1,0 +1,56 @@
+# Vector maths: the functions of simd.c, and small loops that every module needs.
+
+from libc.string cimport memcpy, memset
+
+ctypedef Py_ssize_t index
+
+cdef extern from "simd.h" nogil:
+    # A private function with this return type is compiled once per instruction set.
+    ctypedef void vectorised "SIMD_CLONES void"
+
+    void vexp "simd_exp"(const double* x, double* out, index n)
+    void vlog "simd_log"(const double* x, double* out, index n)
+    double total "simd_sum"(const double* x, index n)
+    double largest "simd_max"(const double* x, index n)
+    double smallest "simd_min"(const double* x, index n)
+    double dot "simd_dot"(const double* a, const double* b, index n)
+    double weighted_dot "simd_weighted_dot"(
+        const double* a, const double* b, const double* w, index n
+    )
+    float squared_norm "simd_squared_norm"(const float* x, index n)
+    void shifted_moments "simd_moments"(
+        const double* x, double shift, const double* w, const double* v, index n, double* sums
+    )
+    void dots_4x1 "simd_dots_4x1"(const double** a, const double* b, index n, double* out)
+    void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
+
+
+cdef inline void copy(const double* source, double* out, index n) noexcept nogil:
+    memcpy(out, source, n * sizeof(double))
+
+
+cdef inline void zero(double* out, index n) noexcept nogil:
+    memset(out, 0, n * sizeof(double))
+
+
+cdef inline void fill(double* out, double value, index n) noexcept nogil:
+    cdef index i
+    for i in range(n):
+        out[i] = value
+
+
+cdef inline void add_scaled(double factor, const double* x, double* out, index n) noexcept nogil:
+    cdef index i
+    for i in range(n):
+        out[i] += factor * x[i]
+
+
+cdef inline index pieces(index n, index size) noexcept nogil:
+    """How many pieces of this size cover n items."""
+    return (n + size - 1) // size
+
+
+cdef inline index padded(index n) noexcept nogil:
+    """A stride for vectors of n doubles: whole cache lines, and never whole pages."""
+    cdef index stride = 8 * pieces(n, 8)
+    return stride + 8 if stride % 512 == 0 else stride

@@ -1,0 +1,32 @@
+from .memory cimport Workspace
+from .model cimport Model
+from .sparse cimport SparseDesign
+from .task cimport Task
+from .vmath cimport index
+
+
+cdef class Windows(Workspace):
+    cdef Model model
+    cdef Task task
+    cdef SparseDesign design
+    cdef list _workers
+    cdef void** workers
+    cdef int threads
+    cdef index count, stride, reach, colours
+    cdef double* heights  # per channel and position: the standardised coefficient
+    cdef char* chosen  # per position
+    cdef char* changed
+    cdef double* base  # per channel: the predictor without the selectable columns
+    cdef char* progress  # per window
+    cdef index* _queue
+    cdef index _selected
+    cdef bint _thorough
+    cdef double _markup
+
+    cdef int converge(self, bint thorough, index cap) except -1 nogil
+    cdef index first_row(self, index position) noexcept nogil
+    cdef index end_row(self, index position) noexcept nogil
+    cdef void _find_reach(self) noexcept nogil
+    cdef int _spread_out(self) except -1 nogil
+    cdef int _sweep(self, bint thorough) except -1 nogil
+    cdef int _collect(self) except -1 nogil

@@ -1,0 +1,263 @@
+"""The search on a banded design, in time linear in its length.
+
+Columns are ordered by their first row; a column's place in that order is its position. Each
+window of positions is a small dense problem for the ordinary local search, with all other
+coefficients held fixed. Windows overlap by half. A banded refit joins them up after each sweep.
+"""
+
+from libc.math cimport fabs
+from libc.string cimport memset
+
+from .channel cimport Channel
+from .design cimport Probe
+from .family cimport dispersion_at
+from .local cimport LocalSearch
+from .threads cimport spread_watched
+from .vmath cimport copy, pieces, zero
+from .working_set cimport WorkingSet
+
+from .dense_panel import DensePanel
+
+cdef enum Progress:  # the best search that has left a window as it is now
+    STALE
+    QUICK
+    THOROUGH
+
+cdef int MOST_SWEEPS = 60
+cdef double EFFORT = 1e5  # per window and channel
+# The banded refit disturbs all windows if it gains this much for each, or moves the dispersion
+# or the charge by this share.
+cdef double DISTURBING_GAIN = 0.1, DISTURBING_SHARE = 0.03
+
+
+cdef class Worker(Workspace):
+    """One thread's small problem."""
+
+    cdef WorkingSet working
+    cdef Model model
+    cdef LocalSearch local
+    cdef double* offsets
+
+    def __init__(self, Model whole):
+        cdef Probe probe = Probe(1, whole.working.panel.probe.watch)
+        panel = DensePanel(whole.working.task.design, probe)
+        self.working = WorkingSet(whole.working.task, whole.working.survey, panel, 1)
+        self.model = Model(self.working, whole.n_channels)
+        self.local = LocalSearch(self.model)
+        self.local.effort = EFFORT * whole.n_channels
+
+    cdef int load(self, Windows windows, index first, index end) except -1 nogil:
+        cdef index first_row = windows.first_row(first), end_row = 0, position, c
+        for position in range(first, end):
+            end_row = max(end_row, windows.end_row(position))
+        self.working.panel.probe.centre = windows.model.working.survey.centre
+        self.working.panel.probe.scale = windows.model.working.survey.scale
+        self.working.prior = windows.model.working.prior
+        self.working.reset(first_row, end_row - first_row)
+        self.working.admit(windows.task.band_order + first, end - first)
+        self.doubles(&self.offsets, self.model.n_channels * self.working.panel.n)
+        for c in range(self.model.n_channels):
+            self.load_channel(windows, <Channel>self.model.channels[c], c, first, end)
+        self.model.start_over(False)
+        for position in range(first, end):
+            if windows.chosen[position]:
+                self.model.support.toggle(1 + position - first)
+        self.model.penalty.goal = windows.model.penalty.goal
+        self.model.penalty.n = windows.model.penalty.n
+        self.model.penalty.outside = windows._selected - self.model.support.count
+        self.local.moves.forget()
+        self.local.moves.cap = end - first
+        return 0
+
+    cdef int load_channel(
+        self, Windows windows, Channel channel, index c, index first, index end
+    ) except -1 nogil:
+        cdef index n = self.working.panel.n, first_row = self.working.panel.first_row
+        cdef index length = windows.task.band_length, position, column, e, row
+        cdef const double* heights = windows.heights + c * length
+        cdef double* offset = self.offsets + c * n
+        cdef double height
+        copy(windows.base + c * windows.design.n + first_row, offset, n)
+        for position in range(max(first - windows.reach, 0), min(end + windows.reach, length)):
+            if not first <= position < end and heights[position] != 0:
+                column = windows.task.band_order[position]
+                height = heights[position] * self.working.survey.scale[column]
+                for e in range(windows.design.start[column], windows.design.start[column + 1]):
+                    row = windows.design.row[e] - first_row
+                    if 0 <= row < n:
+                        offset[row] += height * windows.design.value[e]
+        channel.bind_rows(<Channel>windows.model.channels[c], offset)
+        channel.fix_dispersion(channel.scale.least * windows._markup)
+        copy(heights + first, channel.coef + 1, end - first)
+        return 0
+
+    cdef int solve(self, Windows windows, index window) except -1 nogil:
+        cdef index length = windows.task.band_length, position, c
+        cdef index first = window * windows.stride, end = min(first + 2 * windows.stride, length)
+        self.load(windows, first, end)
+        if not self.model.refit(self.model.support):
+            return 0
+        self.local.improve(windows._thorough)
+        for position in range(first, end):
+            if windows.chosen[position] != self.model.support.chosen[1 + position - first]:
+                windows.chosen[position] = not windows.chosen[position]
+                windows.changed[position] = True
+        for c in range(self.model.n_channels):
+            copy(
+                (<Channel>self.model.channels[c]).coef + 1, windows.heights + c * length + first,
+                end - first,
+            )
+        return 0
+
+
+cdef int solve_item(void* windows, index item, int thread) except -1 nogil:
+    return (<Worker>(<Windows>windows).workers[thread]).solve(
+        <Windows>windows, (<Windows>windows)._queue[item]
+    )
+
+
+cdef double unit_of(Model model) except? -1 nogil:
+    """The next charge in units of deviance, summed over channels."""
+    cdef double dispersion = 0
+    cdef index c
+    for c in range(model.n_channels):
+        dispersion += dispersion_at(
+            &(<Channel>model.channels[c]).local, (<Channel>model.channels[c]).deviance
+        )
+    return dispersion * model.penalty.next_charge(model.support, 0)
+
+
+cdef class Windows(Workspace):
+    def __init__(self, Model model):
+        self.model, self.task, self.design = model, model.working.task, model.working.task.design
+        self.threads = model.working.panel.probe.threads
+        self._workers = [Worker(model) for _ in range(self.threads)]
+        self.reserve(&self.workers, self.threads, sizeof(void*))
+        for thread, worker in enumerate(self._workers):
+            self.workers[thread] = <void*>worker
+        cdef index length = self.task.band_length
+        self.stride = self.task.window // 2
+        self.count = max(pieces(length, self.stride) - 1, 1)
+        self._find_reach()
+        # Windows of one colour share no row, so they can be solved at once and in any order.
+        self.colours = 2 + pieces(self.reach, self.stride)
+        self.doubles(&self.heights, model.n_channels * length)
+        self.doubles(&self.base, model.n_channels * self.design.n)
+        self.flags(&self.chosen, length)
+        self.flags(&self.changed, length)
+        self.flags(&self.progress, self.count)
+        self.indices(&self._queue, length)
+
+    cdef index first_row(self, index position) noexcept nogil:
+        return self.design.row[self.design.start[self.task.band_order[position]]]
+
+    cdef index end_row(self, index position) noexcept nogil:
+        return self.design.row[self.design.start[self.task.band_order[position] + 1] - 1] + 1
+
+    cdef void _find_reach(self) noexcept nogil:
+        """How many positions apart two columns that share a row can be."""
+        cdef index position
+        for position in range(self.task.band_length):
+            while (
+                position + self.reach + 1 < self.task.band_length
+                and self.first_row(position + self.reach + 1) < self.end_row(position)
+            ):
+                self.reach += 1
+
+    cdef int converge(self, bint thorough, index cap) except -1 nogil:
+        """Returns False if it had to raise the penalty to stay within the cap."""
+        cdef bint careful = False
+        cdef double unit
+        cdef int sweep
+        self._markup = 1
+        memset(self.progress, STALE, self.count)
+        for sweep in range(MOST_SWEEPS):
+            unit = unit_of(self.model)
+            self._spread_out()
+            if self._sweep(careful):
+                if self._collect() or not fabs(unit_of(self.model) - unit) <= DISTURBING_SHARE * unit:
+                    memset(self.progress, STALE, self.count)
+                careful = careful or (thorough and sweep > 0)
+            elif thorough and not careful:
+                careful = True
+            else:
+                break
+        while self.model.support.count > cap:
+            self._markup *= 2
+            memset(self.progress, STALE, self.count)
+            self._spread_out()
+            self._sweep(False)
+            self._collect()
+        return self._markup == 1
+
+    cdef int _spread_out(self) except -1 nogil:
+        """From the model to positions."""
+        cdef index length = self.task.band_length, position, block, c
+        cdef double* coef
+        self._selected = self.model.support.count
+        for position in range(length):
+            block = self.model.working.place[self.task.band_order[position]]
+            self.chosen[position] = block and self.model.support.chosen[block]
+        for c in range(self.model.n_channels):
+            coef = (<Channel>self.model.channels[c]).coef
+            zero(self.heights + c * length, length)
+            for position in range(length):
+                if self.chosen[position]:
+                    block = self.model.working.place[self.task.band_order[position]]
+                    self.heights[c * length + position] = coef[block]
+            (<Channel>self.model.channels[c]).newton.curvature.predict(
+                self.model.working.all_columns, self.model.working.n_mandatory, coef,
+                (<Channel>self.model.channels[c]).newton.offset, self.base + c * self.design.n,
+            )
+        return 0
+
+    cdef int _sweep(self, bint thorough) except -1 nogil:
+        """Solves the windows that are not up to date. Returns whether the support changed."""
+        cdef index length = self.task.band_length, colour, window, count, position, k
+        cdef char level = THOROUGH if thorough else QUICK
+        cdef bint any_change = False
+        self._thorough = thorough
+        for colour in range(self.colours):
+            count, window = 0, colour
+            while window < self.count:
+                self._queue[count] = window
+                count += self.progress[window] < level
+                window += self.colours
+            memset(self.changed, False, length)
+            spread_watched(
+                solve_item, <void*>self, count, self.threads, self.model.working.panel.probe.watch
+            )
+            for position in range(length):
+                if self.changed[position]:
+                    any_change = True
+                    self._selected += 1 if self.chosen[position] else -1
+                    for window in range(
+                        max((position - self.reach // 2) // self.stride - 1, 0),
+                        min((position + self.reach // 2) // self.stride + 1, self.count),
+                    ):
+                        self.progress[window] = STALE
+            for k in range(count):
+                self.progress[self._queue[k]] = level
+        return any_change
+
+    cdef int _collect(self) except -1 nogil:
+        """From positions to the model, which it refits. Returns whether that disturbs windows."""
+        cdef index length = self.task.band_length, count = 0, position, block, c
+        cdef double gain = 0
+        self.model.dismiss_selectable()
+        for position in range(length):
+            self._queue[count] = self.task.band_order[position]
+            count += self.chosen[position]
+        self.model.admit(self._queue, count)
+        for position in range(length):
+            if self.chosen[position]:
+                block = self.model.working.place[self.task.band_order[position]]
+                self.model.support.toggle(block)
+                for c in range(self.model.n_channels):
+                    (<Channel>self.model.channels[c]).coef[block] = self.heights[c * length + position]
+        for c in range(self.model.n_channels):
+            (<Channel>self.model.channels[c]).newton.direct.banded = True
+        self.model.refit(self.model.support)
+        for c in range(self.model.n_channels):
+            gain += (<Channel>self.model.channels[c]).newton.progress()
+        return gain > DISTURBING_GAIN * self.count * self.model.n_channels

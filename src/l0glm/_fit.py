@@ -1,0 +1,133 @@
+"""The main entry points."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from . import criteria, families
+from ._goals import Planner
+from ._problem import Problem
+from ._progress import Progress
+from ._solve import make_fit, solve
+from ._threads import resolve_threads
+from .results import Fit
+
+
+def fit(
+    X: Any,
+    y: ArrayLike,
+    family: str | families.Family = "gaussian",
+    *,
+    link: str | None = None,
+    penalty: criteria.Penalty = "eaicc",
+    intercept: bool = True,
+    nonnegative: ArrayLike = False,
+    weights: ArrayLike | None = None,
+    frequency: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    dispersion: ArrayLike | None = None,
+    always_include: ArrayLike | Iterable[int | str] | None = None,
+    groups: ArrayLike | None = None,
+    shared_support: bool = False,
+    max_features: int | None = None,
+    n_candidates: float | None = None,
+    start: ArrayLike | None = None,
+    relaxed: bool = True,
+    method: Literal["auto", "adaptive_ridge"] = "auto",
+    gamma: float = 2.0,
+    n_threads: int | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Selects the columns that minimise −2 loglik + penalty, and fits them.
+
+    Parameters
+    ----------
+    X
+        n rows by p columns: an array of any real or bool dtype and order, or a SciPy sparse
+        matrix. It is never modified.
+    y
+        Length n, or n × m for m channels. Binomial: 0/1, any two labels, or proportions with
+        `weights` as trials. Multinomial and ordinal: labels. Cox: columns time and event, or a
+        structured array of both.
+    family
+        A name, or an object of `l0glm.families`.
+    link
+        One of the family's links; by default its first.
+    penalty
+        A criterion's name, an object of `l0glm.criteria`, or λ ≥ 0 per coefficient.
+        0 fits the ordinary GLM.
+    intercept
+        Whether to fit one. Cox has none.
+    nonnegative
+        For all columns, or one bool per column. It binds the intercept too where that is the
+        baseline of a positive mean: under the identity or sqrt link, in any family but Gaussian.
+    weights
+        Prior weights: the variance is φ V(μ) / w. Length n, or n × m. A zero removes the row.
+    frequency
+        Whole numbers, with the same effect as repeating the rows.
+    offset
+        Added to the linear predictor. Length n, or n × m.
+    dispersion
+        The known φ, or one per channel. By default it is estimated if the family has one.
+    always_include
+        Mandatory columns, by index, name or mask. They are not penalised.
+    groups
+        One label per column. A group enters or leaves whole.
+    shared_support
+        Whether all channels use one set of columns.
+    max_features
+        The most selected columns, or groups, not counting mandatory ones. The default binds only
+        on wide data, to keep the model from saturating.
+    n_candidates
+        The p that criteria use, if the columns were screened beforehand.
+    start
+        Starting coefficients. A zero excludes that coefficient, unless it is mandatory.
+    relaxed
+        If False, the coefficients are adaptive ridge's shrunk ones on the same support.
+    method
+        "auto" is adaptive ridge and local search. "adaptive_ridge" is the published algorithm
+        alone, on a standardised copy of all columns.
+    gamma
+        Adaptive ridge's exponent.
+    n_threads
+        By default, all that the process may use.
+    progress
+        Whether to show a bar over channels. By default, for long runs in a terminal or notebook.
+    """
+    criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
+    problem = Problem(
+        X,
+        y,
+        family,
+        link=link,
+        intercept=intercept,
+        nonnegative=nonnegative,
+        weights=weights,
+        frequency=frequency,
+        offset=offset,
+        dispersion=dispersion,
+        always_include=always_include,
+        groups=groups,
+        shared_support=shared_support,
+        max_features=max_features,
+        n_candidates=n_candidates,
+        start=start,
+        relaxed=relaxed,
+        method=method,
+        gamma=gamma,
+    )
+    n_problems = 1 if problem.layout.shared_support else problem.layout.n_channels
+    with Progress(progress, n_problems, "channel") as bar:
+        (solution,) = solve(problem, Planner(problem).select(criterion), threads, bar.update)
+    return make_fit(problem, criterion, solution)
+
+
+def nnpois(X: Any, y: ArrayLike, **options: Any) -> Fit:
+    """Nonnegative Poisson deconvolution: `fit` with the identity link and nonnegative columns.
+
+    It takes `fit`'s other arguments. Pass `family="quasipoisson"` for overdispersed counts.
+    """
+    return fit(X, y, **({"family": "poisson", "link": "identity", "nonnegative": True} | options))

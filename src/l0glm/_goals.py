@@ -1,0 +1,159 @@
+"""From a criterion to the solver's goals: prices, guards and the default size cap."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from . import families
+from ._checks import Floats, Indices
+from ._core.task import Dispersion, Goal, Limit, Method
+from ._problem import Layout, Problem
+from .criteria import EAICC, Constant, Criterion, Setting
+
+_WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
+_UNIT = np.ones(1)
+_ESTIMATION = {"likelihood": Dispersion.ESTIMATED, "pearson": Dispersion.QUASI}
+
+
+def sample_sizes(layout: Layout, criterion: Criterion) -> Floats:
+    """The n that this criterion uses: one per channel, or one for all."""
+    sizes = layout.trials if isinstance(criterion, EAICC) else layout.n
+    return sizes.max(keepdims=True) if layout.shared_support else sizes
+
+
+@lru_cache(maxsize=256)
+def _cumulative_charges(
+    criterion: Criterion, setting: Setting, size: int, count: int
+) -> list[float]:
+    charges = criterion.charges(np.full(count, float(size)), setting)
+    return [0.0, *charges.cumsum().tolist()]
+
+
+@lru_cache(maxsize=1 << 14)
+def _mixed_penalty(
+    criterion: Criterion, setting: Setting, sizes: tuple[int, ...], counts: tuple[int, ...]
+) -> float:
+    return float(criterion.charges(np.repeat(np.array(sizes, float), counts)[::-1], setting).sum())
+
+
+class _Price:
+    """The penalty, given how many blocks of each size are selected."""
+
+    def __init__(self, problem: Problem, criterion: Criterion, most_columns: float) -> None:
+        self._layout, self._lengths = problem.layout, problem.block_sizes
+        self._sizes = tuple(length * problem.layout.width for length in self._lengths)
+        self._criterion, self._most_columns = criterion, most_columns
+        self._tables: dict[float, list[float]] = {}
+
+    def __call__(self, n: float, counts: tuple[int, ...]) -> float:
+        if len(counts) > 1:
+            if sum(map(int.__mul__, counts, self._lengths)) > self._most_columns:
+                return math.inf
+            return _mixed_penalty(self._criterion, self._layout.setting(n), self._sizes, counts)
+        table = self._tables.get(n, ())
+        if counts[0] >= len(table):
+            table = self._tables[n] = _cumulative_charges(
+                self._criterion,
+                self._layout.setting(n),
+                self._sizes[0],
+                max(1 << counts[0].bit_length(), 16),
+            )
+        return table[counts[0]]
+
+
+def _is_guarded_against_overdispersion(problem: Problem) -> bool:
+    if type(problem.family) is families.Binomial:
+        return bool((problem.layout.trials > problem.layout.n).any())
+    return type(problem.family) is families.Poisson
+
+
+def _dispersion_rule(problem: Problem, guarded: bool) -> tuple[Any, Floats | None]:
+    if problem.layout.dispersion is not None:
+        return Dispersion.KNOWN, problem.layout.dispersion
+    if problem.family.dispersion != "none":
+        return _ESTIMATION[problem.family.dispersion], None
+    if guarded and _is_guarded_against_overdispersion(problem):
+        return Dispersion.GUARDED, None
+    return Dispersion.KNOWN, _UNIT
+
+
+class Planner:
+    """Makes the goals for one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._blocks = problem.layout.blocks
+        self.most_columns = math.inf
+        self._is_wide = False
+        if problem.max_features is not None:
+            self.caps = np.array([min(problem.max_features, self._blocks.n_columns)], float)
+            return
+        rows, p = problem.distinct_rows, self._blocks.n_selectable_columns
+        if problem.layout.shared_support:
+            rows = rows.min(keepdims=True)
+        # Half the rows for wide data; and a degree of freedom is always left over.
+        spare = np.maximum(rows - problem.layout.n_mandatory / problem.layout.width - 1, 0)
+        columns = np.minimum(np.where(p >= rows, rows // 2, p), spare)
+        self.caps = columns // problem.block_sizes[0]
+        self.most_columns = columns.min()
+        self._is_wide = 2 * p > rows.min()
+
+    def goal(self, criterion: Criterion, method: Any = None, **settings: Any) -> Goal:
+        """`settings` override those of `Goal` that the criterion implies."""
+        problem, guarded = self._problem, isinstance(criterion, EAICC)
+        if method is None:
+            method = Method.SEARCH if problem.method == "auto" else Method.ADAPTIVE_RIDGE
+        dispersion, known = _dispersion_rule(problem, guarded)
+        sizes = sample_sizes(problem.layout, criterion)
+        if criterion.is_constant:
+            criterion.constant(sizes.min(), problem.layout.p)  # an undefined one fails here
+        prior = _WEAK_PRIOR if guarded and problem.family.separable else 0.0
+        settings = {"dispersion": dispersion, "known_dispersion": known, "prior": prior} | settings
+        most_columns = math.inf if method == Method.REFIT else self.most_columns
+        return Goal(_Price(problem, criterion, most_columns), sizes, self.caps, method, **settings)
+
+    def refit(self, criterion: Criterion, blocks: Indices, **settings: Any) -> Goal:
+        """Fits exactly these selectable blocks, which must be distinct."""
+        return self.goal(criterion, Method.REFIT, blocks=blocks, **settings)
+
+    def select(self, criterion: Criterion) -> list[Goal]:
+        """The goals whose last one finds this criterion's model."""
+        if criterion == Constant(0) and self._problem.method == "auto":
+            if self._problem.max_features is None or self.caps[0] >= self._blocks.n_selectable():
+                self._refuse_underdetermined()
+                return [self.goal(criterion, Method.REFIT)]
+        if not self._is_wide or isinstance(criterion, EAICC):
+            return [self.goal(criterion)]
+        return self._with_default_cap(criterion)
+
+    def _with_default_cap(self, criterion: Criterion) -> list[Goal]:
+        """On wide data a weak penalty runs to a saturated model, so the default criterion's
+        model sets the scale first."""
+        dispersion, known = _dispersion_rule(self._problem, guarded=False)
+        helper = {"method": Method.SEARCH, "reported": False}
+        cautious = self.goal(EAICC(), dispersion=dispersion, known_dispersion=known, **helper)
+        if dispersion != Dispersion.KNOWN:
+            fixed = self.goal(criterion, dispersion=Dispersion.INHERITED, **helper)
+            return [cautious, fixed, self.goal(criterion, limit=Limit.PREVIOUS_SIZE)]
+        if self._problem.family.dispersion == "none":
+            return [cautious, self.goal(criterion, limit=Limit.BEYOND_CHANCE)]
+        return [self.goal(criterion)]
+
+    def _refuse_underdetermined(self) -> None:
+        problem, layout = self._problem, self._problem.layout
+        selectable = self._blocks.n_selectable_columns
+        if problem.start is not None:
+            allowed = problem.start.any(axis=2)
+            allowed[:, self._blocks.mandatory] = False
+            selectable = int(allowed.sum(axis=1).max())
+        coefficients = selectable + layout.n_mandatory // layout.width
+        rows = int(problem.present.sum(axis=1).min())
+        if coefficients > rows:
+            raise ValueError(
+                f"penalty=0 asks for {coefficients} coefficients from {rows} rows: "
+                "use a positive penalty, or set max_features"
+            )

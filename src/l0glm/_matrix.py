@@ -1,0 +1,123 @@
+"""X in the forms users hold it, as a design that the solver can read in place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ._checks import Floats, Indices, as_array, to_floats
+from ._core.dense import DTYPES, DenseDesign
+from ._core.sparse import SparseDesign
+
+_DTYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(DTYPES)}
+_DTYPE_NUMBERS[np.dtype(bool)] = DTYPES.index("uint8")
+
+# A dense array is compressed if that takes no more than this share of its bytes.
+_COMPRESSED_SHARE = 0.2
+_BYTES_PER_NONZERO = 12
+_LEAST_COMPRESSED = 1 << 15  # entries
+
+
+@dataclass
+class Matrix:
+    """`data` is a NumPy array or a canonical CSC array, and `design` reads it."""
+
+    data: Any
+    design: Any
+    names: tuple[str, ...] | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.design.n, self.design.p
+
+    def columns(self, indices: Indices) -> Any:
+        """These columns in double precision, sparse if X is."""
+        return self.data[:, indices].astype(np.float64)
+
+    def describe_column(self, column: int) -> str:
+        return f"column {column if self.names is None else repr(self.names[column])}"
+
+    def bad_column_error(self, column: int) -> ValueError:
+        """For a column whose moments are not finite."""
+        values = self.columns(np.array([column]))
+        values = (values.toarray() if sparse.issparse(values) else values)[:, 0]
+        row = int(np.argmax(np.where(np.isnan(values), np.inf, np.abs(values))))
+        place = f"{values[row]} at row {row}, {self.describe_column(column)}"
+        if np.isfinite(values[row]):
+            return ValueError(f"X is too large to square, so rescale it: it is {place}")
+        return ValueError(f"X must be finite, but is {place}")
+
+    def row_fingerprints(self, rows: int, columns: int) -> Floats:
+        """Equal for equal rows, and almost surely for no others, in X's top left corner."""
+        block = self.data[:rows, :columns]
+        factors = np.random.default_rng(0).uniform(1, 2, block.shape[1])
+        # Not a BLAS product, which may round equal rows differently.
+        if sparse.issparse(block):
+            return np.asarray(block @ factors)
+        return np.asarray(np.einsum("ij,j->i", block, factors))
+
+
+def as_matrix(X: object, *, compress: bool = True) -> Matrix:
+    """With `compress`, a dense array that is nearly all zeros is treated as sparse."""
+    if sparse.issparse(X):
+        return _from_sparse(X)
+    array = as_array(X, "X", "column")
+    _check_shape(array.shape)
+    if array.dtype not in _DTYPE_NUMBERS:
+        array = to_floats(array, "X")
+    if not array.flags.aligned:
+        array = array.copy()
+    design = DenseDesign(array, _DTYPE_NUMBERS[array.dtype])
+    if compress and array.size >= _LEAST_COMPRESSED and not isinstance(X, np.memmap):
+        compressed = _compressed(array, design)
+        if compressed is not None:
+            return _from_sparse(compressed)
+    return Matrix(array, design)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"X must have two dimensions, rows and columns, but has shape {shape}")
+    if not 0 < shape[0] < 2**31:
+        raise ValueError(f"X must have from 1 to 2**31 - 1 rows, but has {shape[0]}")
+
+
+def _compressed(array: Any, design: Any) -> Any:
+    n, p = array.shape
+    share = _COMPRESSED_SHARE * array.itemsize / _BYTES_PER_NONZERO
+    sample = array[:: n // 13 + 1, :: p // 17 + 1]
+    if np.count_nonzero(sample) > 2 * share * sample.size + 2:
+        return None
+    found = design.nonzeros(int(share * array.size))
+    if found is None:
+        return None
+    *arrays, by_columns = found
+    return (sparse.csc_array if by_columns else sparse.csr_array)(tuple(arrays), shape=(n, p))
+
+
+def _from_sparse(X: Any) -> Matrix:
+    _check_shape(X.shape)
+    if X.dtype.kind not in "biuf":
+        raise TypeError(f"X must hold real numbers, not {X.dtype}")
+    if X.dtype.kind == "b":
+        X = X.tocsc(copy=True)
+        X.sum_duplicates()  # repeated entries of a bool matrix mean True, not 2
+    # A view, so that the flags that SciPy caches while checking do not land on the user's object.
+    data = sparse.csc_array(X.astype(np.float64, copy=False))
+    rows = data.indices[: data.indptr[-1]]
+    if len(rows) and not 0 <= rows.min() <= rows.max() < data.shape[0]:
+        raise ValueError("X is a sparse matrix with row indices out of range")
+    if not (data.has_canonical_format and data.data.all()):
+        data = data.copy()
+        data.sum_duplicates()
+        data.eliminate_zeros()
+    design = SparseDesign(
+        data.shape[0],
+        np.ascontiguousarray(data.data),
+        np.ascontiguousarray(data.indices, np.int32),
+        np.ascontiguousarray(data.indptr, np.intp),
+    )
+    return Matrix(data, design)

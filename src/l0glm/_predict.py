@@ -1,0 +1,106 @@
+"""Predictions from a fit."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse, special
+
+from . import families
+from ._checks import Floats, as_array, finite_floats, one_of, per_row, require
+from ._core.links import inverse_link
+from ._matrix import as_matrix
+
+if TYPE_CHECKING:
+    from .results import Fit
+
+
+def predict(
+    fit: Fit, X: object, offset: object, kind: object, times: object, strata: object
+) -> Any:
+    kind = one_of(kind, "kind", ("response", "link", "class", "survival"))
+    if kind == "survival" and not isinstance(fit.family, families.Cox):
+        raise ValueError(f"kind='survival' needs the cox family, not {fit.family.name}")
+    if kind == "class" and fit.classes is None:
+        raise ValueError(f"kind='class' needs a family with classes, not {fit.family.name}")
+    if kind != "survival" and (times is not None or strata is not None):
+        raise ValueError("times and strata are only for kind='survival'")
+
+    eta = _linear_predictor(fit, X, offset)
+    if kind == "link":
+        return eta
+    if kind == "survival":
+        return _survival(fit, eta, times, strata)
+    response = _response(fit, eta)
+    if kind == "response":
+        return response
+    assert fit.classes is not None
+    return fit.classes[(response > 0.5).astype(int) if fit.family.rowwise else response.argmax(1)]
+
+
+def _linear_predictor(fit: Fit, X: object, offset: object) -> Floats:
+    """Only the model's own columns are read, so only they must be finite."""
+    matrix = as_matrix(X, compress=False)
+    n, p = matrix.shape
+    if p != len(fit.coef):
+        raise ValueError(f"X must have {len(fit.coef)} columns, as in the fit, but has {p}")
+    columns = matrix.columns(fit.support)
+    if not np.isfinite(columns.data if sparse.issparse(columns) else columns).all():
+        finite = np.isfinite(np.asarray(abs(columns).sum(axis=0)).ravel())
+        raise matrix.bad_column_error(int(fit.support[np.argmin(finite)]))
+    eta: Floats = columns @ fit.coef[fit.support]
+    if not isinstance(fit.family, families.Ordinal):
+        eta += fit.intercept
+    if offset is not None:
+        if isinstance(fit.family, families.Multinomial):
+            raise ValueError("offset is refused for multinomial: it would shift all classes alike")
+        values = per_row(offset, "offset", n, 1 if eta.ndim == 1 else eta.shape[1])
+        eta += values[:, None] if values.ndim < eta.ndim else values
+    return eta
+
+
+def _response(fit: Fit, eta: Floats) -> Floats:
+    response: Floats
+    if isinstance(fit.family, families.Multinomial):
+        response = special.softmax(eta, axis=1)
+    elif isinstance(fit.family, families.Ordinal):
+        cumulative = inverse_link(fit.link, fit.intercept - eta[:, None])
+        response = np.diff(cumulative, axis=1, prepend=0, append=1)
+    else:
+        if fit.link == "inverse_squared":
+            require(eta > 0, eta, "the predictor", "positive under the inverse_squared link")
+        response = inverse_link(fit.link, eta)
+    return response
+
+
+def _survival(fit: Fit, eta: Floats, times: object, strata: object) -> Floats:
+    events = fit._event_times
+    assert events is not None
+    at = fit.event_times if times is None else np.atleast_1d(finite_floats(times, "times"))
+    assert at is not None
+    if at.ndim != 1:
+        raise ValueError(f"times must have one dimension, but has shape {at.shape}")
+    codes = _stratum_numbers(events.strata, strata, len(eta))
+    log_steps = fit._solution.extras[0] + fit._centring
+    log_hazard = np.empty((len(eta), len(at)))
+    for code in np.unique(codes):
+        run = slice(events.stratum_ends[code - 1] if code else 0, events.stratum_ends[code])
+        cumulative = np.logaddexp.accumulate(np.append(-np.inf, log_steps[run][::-1]))
+        log_hazard[codes == code] = cumulative[
+            np.searchsorted(events.times[run][::-1], at, "right")
+        ]
+    with np.errstate(over="ignore"):  # an infinite hazard is a survival of zero
+        return np.exp(-np.exp(log_hazard + eta[:, None]))
+
+
+def _stratum_numbers(known: Any, strata: object, n: int) -> Any:
+    if (known is None) != (strata is None):
+        raise ValueError("strata must be given for survival curves if and only if the fit had them")
+    if known is None:
+        return np.zeros(n, np.intp)
+    labels = as_array(strata, "strata")
+    if labels.shape != (n,):
+        raise ValueError(f"strata must have shape ({n},), but has shape {labels.shape}")
+    require(np.isin(labels, known), labels, "strata", "a stratum with events in the fit")
+    return np.searchsorted(known, labels)

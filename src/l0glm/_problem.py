@@ -1,0 +1,257 @@
+"""A fit's data and options, checked and laid out for the solver."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from . import families
+from ._checks import (
+    Floats,
+    as_array,
+    by_channel,
+    finite_floats,
+    flag,
+    number,
+    one_of,
+    per_row,
+    require,
+    whole_number,
+)
+from ._columns import Blocks, find_band, resolve_blocks, resolve_bounds, resolve_start
+from ._core.task import Task
+from ._matrix import Matrix, as_matrix
+from ._responses import Response
+from .criteria import Setting
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a result needs to know of its problem. It holds nothing of X's values."""
+
+    family: families.Family
+    link: str
+    blocks: Blocks
+    names: tuple[str, ...] | None
+    classes: Any
+    has_channels: bool  #: y had two dimensions
+    n_channels: int
+    shared_support: bool
+    has_intercept: bool
+    has_offset: bool
+    width: int  #: coefficients per column and channel
+    n_intercepts: int
+    n: Floats  #: per channel, or one for all; like the next two
+    trials: Floats  #: the n of the default criterion
+    dispersion: Floats | None  #: if known
+    p: float
+
+    @property
+    def n_mandatory(self) -> int:
+        """Coefficients per channel."""
+        return self.n_intercepts + self.width * len(self.blocks.mandatory)
+
+    def setting(self, n: float) -> Setting:
+        return Setting(
+            n,
+            self.p,
+            self.n_mandatory,
+            self.n_channels if self.shared_support else 1,
+            self.dispersion is not None and isinstance(self.family, families.Gaussian),
+        )
+
+
+class Problem:
+    """Takes the arguments of `fit`, apart from the penalty and how to run."""
+
+    def __init__(
+        self,
+        X: object,
+        y: object,
+        family: object = "gaussian",
+        *,
+        link: object = None,
+        intercept: object = True,
+        nonnegative: object = False,
+        weights: object = None,
+        frequency: object = None,
+        offset: object = None,
+        dispersion: object = None,
+        always_include: object = None,
+        groups: object = None,
+        shared_support: object = False,
+        max_features: object = None,
+        n_candidates: object = None,
+        start: object = None,
+        relaxed: object = True,
+        method: object = "auto",
+        gamma: object = 2.0,
+    ) -> None:
+        self.family, link = families.resolve(family, link)
+        self.method = one_of(method, "method", ("auto", "adaptive_ridge"))
+        self.max_features = (
+            None if max_features is None else whole_number(max_features, "max_features", 0)
+        )
+        self.matrix: Matrix = as_matrix(X)
+        self._read_rows(y, weights, frequency, offset)
+        intercept, blocks = (
+            flag(intercept, "intercept"),
+            resolve_blocks(self.matrix, always_include, groups),
+        )
+        n, trials = self._sample_sizes()
+        self.layout = Layout(
+            family=self.family,
+            link=link,
+            blocks=blocks,
+            names=self.matrix.names,
+            classes=self.response.classes,
+            has_channels=self.response.values.ndim == 2,
+            n_channels=len(self.y),
+            shared_support=flag(shared_support, "shared_support") and len(self.y) > 1,
+            has_intercept=intercept and not isinstance(self.family, families.Cox),
+            has_offset=offset is not None,
+            width=self.family.width(self.response),
+            n_intercepts=self.family.n_intercepts(self.response, intercept),
+            n=n,
+            trials=trials,
+            dispersion=None if dispersion is None else self._known_dispersion(dispersion),
+            p=max(blocks.n_selectable(), 1)
+            if n_candidates is None
+            else number(n_candidates, "n_candidates", 1),
+        )
+        self.task = Task(
+            self.matrix.design,
+            partial(self.family.kernel, link, self.response),
+            self.y,
+            self.weight,
+            self.frequency,
+            self.offset,
+            self.layout.shared_support,
+        )
+        self.task.set_ridge(number(gamma, "gamma", 0, strict=True), flag(relaxed, "relaxed"))
+        self._describe_columns(nonnegative, start)
+
+    def _read_rows(self, y: object, weights: object, frequency: object, offset: object) -> None:
+        n = self.matrix.shape[0]
+        shape = as_array(y, "y").shape
+        if len(shape) not in (1, 2) or shape[0] != n or 0 in shape:
+            raise ValueError(f"y must have {n} rows, as X has, but has shape {shape}")
+        channels = shape[1] if len(shape) == 2 and self.family.rowwise else 1
+
+        self.has_weights = weights is not None
+        self.weight: Floats = np.ones((1, n))
+        self.frequency: Floats | None = None
+        self.offset: Floats | None = None
+        if weights is not None:
+            values = per_row(weights, "weights", n, channels)
+            require(values >= 0, values, "weights", "nonnegative")
+            self.weight = by_channel(values)
+        if frequency is not None:
+            values = per_row(frequency, "frequency", n)
+            whole = (values >= 0) & (values == np.rint(values))
+            require(whole, values, "frequency", "a nonnegative whole number")
+            self.frequency = by_channel(values)[0]
+            self.weight = self.weight * self.frequency
+        if offset is not None:
+            if isinstance(self.family, families.Multinomial):
+                raise ValueError(
+                    "offset is refused for multinomial: it would shift all classes alike"
+                )
+            self.offset = by_channel(per_row(offset, "offset", n, channels))
+
+        self.present = self.weight > 0
+        if (weights is not None or frequency is not None) and not self.present.any(axis=1).all():
+            where = f" in channel {np.argmin(self.present.any(axis=1))}" * (len(self.weight) > 1)
+            raise ValueError(f"weights and frequency leave no row{where}: all are zero")
+        self.response: Response = self.family.encode(y, self.present[0], self.has_weights)
+        self.y = by_channel(self.response.values)
+
+    def _sample_sizes(self) -> tuple[Floats, Floats]:
+        counted = self.present if self.frequency is None else self.present * self.frequency
+        if isinstance(self.family, families.Cox):
+            counted = counted * self.y
+        n = counted.sum(axis=1, dtype=np.float64)
+        # Weights below 1 scale the likelihood down, but take no rows away.
+        if (
+            self.has_weights
+            and isinstance(self.family, families.Binomial)
+            and self.family.has_likelihood
+        ):
+            return n, np.maximum(self.weight.sum(axis=1), n)
+        return n, n
+
+    def _known_dispersion(self, dispersion: object) -> Floats:
+        values = finite_floats(dispersion, "dispersion").reshape(-1)
+        if len(values) not in (1, len(self.y)):
+            raise ValueError(
+                f"dispersion must be one number, or one for each of {len(self.y)} channels, "
+                f"not {len(values)}"
+            )
+        if not (values > 0).all():
+            raise ValueError(f"dispersion must be positive, but is {values.min()}")
+        if self.family.dispersion == "none" and (values != 1).any():
+            raise ValueError(
+                f"dispersion is 1 in the {self.family.name} family: "
+                "quasipoisson and quasibinomial take other values"
+            )
+        return values.copy()
+
+    def _describe_columns(self, nonnegative: object, start: object) -> None:
+        layout, blocks = self.layout, self.layout.blocks
+        bounded, contrasts = resolve_bounds(nonnegative, blocks.n_columns), None
+        if isinstance(self.family, families.Multinomial):
+            contrasts = self.family.contrasts(layout.width + 1)
+            if bounded is not None:
+                raise ValueError(
+                    "nonnegative is refused for multinomial: a column's coefficients sum to zero"
+                )
+        self.start = None
+        if start is not None:
+            self.start = resolve_start(start, blocks.n_columns, layout.n_channels, contrasts)
+        intercept_is_baseline = (
+            bounded is not None
+            and layout.link in ("identity", "sqrt")
+            and not isinstance(self.family, families.Gaussian)
+        )
+        self.task.set_columns(
+            layout.has_intercept,
+            intercept_is_baseline,
+            bounded,
+            blocks.mandatory,
+            blocks.closed(),
+            self.start,
+        )
+        self.block_sizes: tuple[int, ...] = (1,)  #: the distinct numbers of columns, rising
+        if blocks.group_of is not None:
+            lengths = blocks.lengths()
+            sizes, size_classes = np.unique(lengths, return_inverse=True)
+            self.block_sizes = tuple(sizes.tolist())
+            columns = np.argsort(blocks.group_of, kind="stable")
+            self.task.set_groups(np.append(0, lengths.cumsum()), columns, size_classes, len(sizes))
+        elif (
+            self.family.rowwise
+            and self.method == "auto"
+            and (band := find_band(self.matrix, blocks))
+        ):
+            self.task.set_band(*band)
+
+    @cached_property
+    def distinct_rows(self) -> Floats:
+        """Of X and y together, per channel or one for all. Exact unless far above p."""
+        n, p = self.matrix.shape
+        rows = self.present.sum(axis=1, dtype=np.float64)
+        if self.present.all():
+            head = min(n, 2 * p + 2)
+            if len(set(self.y[0, :head].tolist())) == head and len(self.y) == 1:
+                return rows
+            if len(np.unique(self.matrix.row_fingerprints(head, 4))) == head:
+                return rows
+        fingerprints = self.matrix.row_fingerprints(n, p)
+        if len(np.unique(fingerprints)) == n:
+            return rows
+        pairs = fingerprints + 1j * self.y
+        present = np.broadcast_to(self.present, pairs.shape)
+        return np.array([len(np.unique(a[b])) for a, b in zip(pairs, present, strict=True)], float)

@@ -1,0 +1,126 @@
+"""The forms that y takes: numbers, labels and survival times."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._checks import Floats, Indices, as_array, encode_labels, finite_floats, require
+
+
+@dataclass(frozen=True)
+class EventTimes:
+    """The distinct event times, falling within each stratum."""
+
+    times: Floats
+    stratum_ends: Indices
+    strata: NDArray[Any] | None  #: the labels of the strata that have events
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """The rows at risk of an event, by stratum and falling time, in runs ending at event times."""
+
+    order: Indices
+    tie_ends: Indices
+    events: EventTimes
+
+
+@dataclass(frozen=True)
+class Response:
+    """`values` has length n, or shape n x channels."""
+
+    values: Floats
+    classes: NDArray[Any] | None = None
+    risk_sets: RiskSets | None = None
+
+
+def single_column(y: object, family: str) -> NDArray[Any]:
+    array = as_array(y, "y")
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(
+            f"y must be one column of labels for the {family} family, which has no channels, "
+            f"but has shape {array.shape}"
+        )
+    return array
+
+
+def binary_or_proportions(y: object, *, proportions: bool) -> Response:
+    """With two labels, the later in sorted order is the positive class."""
+    array = as_array(y, "y")
+    if array.dtype.kind == "b":
+        return Response(array.astype(np.float64), np.array([False, True]))
+    if array.dtype.kind in "iuf":
+        values = finite_floats(array, "y")
+        if ((values == 0) | (values == 1)).all():
+            return Response(values, np.array([0, 1], array.dtype))
+        if proportions and ((values >= 0) & (values <= 1)).all():
+            return Response(values, np.array([0, 1]))
+    labels, codes = encode_labels(array, "y")
+    if len(labels) == 2:
+        return Response(codes.astype(np.float64), labels)
+    if array.dtype.kind in "iuf":
+        require((values >= 0) & (values <= 1), values, "y", "0 or 1, two labels or a proportion")
+        require(
+            (values == 0) | (values == 1), values, "y",
+            "0 or 1, unless weights gives the trials or the family is quasibinomial",
+        )  # fmt: skip
+    shown = ", ".join(map(str, labels[:5]))
+    raise ValueError(
+        f"y must have two labels for the binomial family, but has {len(labels)}: {shown}"
+    )
+
+
+def class_numbers(y: object, present: NDArray[np.bool_], family: str) -> Response:
+    """Classes are those of the rows that are present, in sorted order."""
+    labels, codes = encode_labels(single_column(y, family), "y")
+    seen = np.bincount(codes[present], minlength=len(labels)) > 0
+    if seen.sum() < 2:
+        raise ValueError(f"y must have at least two classes for the {family} family")
+    return Response(np.maximum(seen.cumsum() - 1, 0)[codes].astype(np.float64), labels[seen])
+
+
+def survival(y: object, present: NDArray[np.bool_], strata: object) -> Response:
+    """The values are event indicators."""
+    array = as_array(y, "y")
+    if array.dtype.names and len(array.dtype.names) == 2:
+        fields = sorted(array.dtype.names, key=lambda name: array.dtype[name].kind == "b")
+        array = np.column_stack([array[name] for name in fields])
+    if array.ndim != 2 or array.shape[1] != 2:
+        raise ValueError(
+            f"y must have two columns, time and event, for the cox family, not shape {array.shape}"
+        )
+    time, event = finite_floats(array[:, 0], "y's time"), finite_floats(array[:, 1], "y's event")
+    require(time >= 0, time, "y's time", "nonnegative")
+    require((event == 0) | (event == 1), event, "y's event (its second column)", "0 or 1")
+    if not event[present].any():
+        raise ValueError("y has no events, so the cox family has nothing to fit")
+    labels, codes = None, np.zeros(len(time), np.intp)
+    if strata is not None:
+        labels, codes = encode_labels(strata, "strata")
+        if codes.shape != time.shape:
+            raise ValueError(f"strata must have shape {time.shape}, but has shape {codes.shape}")
+    return Response(event, risk_sets=_risk_sets(time, event, codes, labels, present))
+
+
+def _risk_sets(
+    time: Floats, event: Floats, codes: Indices, labels: NDArray[Any] | None,
+    present: NDArray[np.bool_],
+) -> RiskSets:  # fmt: skip
+    failed = present & (event > 0)
+    first_event = np.full(codes.max() + 1, np.inf)
+    np.minimum.at(first_event, codes[failed], time[failed])
+    rows = np.flatnonzero(present & (time >= first_event[codes]))
+    # Censored rows go before the events at their time, so that each run ends with its events.
+    order = rows[np.lexsort((event[rows], -time[rows], codes[rows]))]
+    time, codes = time[order], codes[order]
+    ends_time = np.append((time[1:] != time[:-1]) | (codes[1:] != codes[:-1]), True)
+    last = np.flatnonzero(ends_time & (event[order] > 0))
+    ends_stratum = np.flatnonzero(np.append(np.diff(codes[last]) != 0, True))
+    strata = None if labels is None else labels[codes[last][ends_stratum]]
+    return RiskSets(order, last + 1, EventTimes(time[last], ends_stratum + 1, strata))

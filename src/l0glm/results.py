@@ -1,0 +1,300 @@
+"""The result of a fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _predict, _scores, criteria, families
+from ._checks import Floats, Indices
+from ._columns import default_names
+from ._problem import Layout
+from ._responses import EventTimes
+from ._solution import Solution
+from ._summary import Summary, summarise
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def _read_only(array: _Array) -> _Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class Fit:
+    """A selected model. It is immutable and picklable, and holds no copy of X.
+
+    Members described as per channel are scalars if y had one dimension, and arrays if it had two.
+    """
+
+    _layout: Layout
+    _criterion: criteria.Criterion
+    _solution: Solution
+    _explicit_cap: bool
+    _event_times: EventTimes | None
+
+    def __init__(
+        self,
+        layout: Layout,
+        criterion: criteria.Criterion,
+        solution: Solution,
+        *,
+        explicit_cap: bool,
+        event_times: EventTimes | None,
+    ) -> None:
+        if isinstance(layout.family, families.Cox):
+            layout = replace(layout, family=replace(layout.family, strata=None))
+        vars(self).update(
+            _layout=layout,
+            _criterion=criterion,
+            _solution=solution,
+            _explicit_cap=explicit_cap,
+            _event_times=event_times,
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a Fit is immutable: {name} cannot be set")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"a Fit is immutable: {name} cannot be deleted")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in Fit.__annotations__}
+
+    def __repr__(self) -> str:
+        shown = ", ".join(self.selected[:8]) + (", ..." if len(self.support) > 8 else "")
+        return (
+            f"<Fit: {self.family.name}, {len(self.support)} of "
+            f"{self._layout.blocks.n_columns} columns [{shown}]>"
+        )
+
+    def _per_channel(self, values: NDArray[Any]) -> Any:
+        if self._layout.has_channels:
+            return _read_only(np.broadcast_to(values, self._layout.n_channels))
+        return values[0].item()
+
+    @cached_property
+    def _entry_values(self) -> Floats:
+        """For each entry of the solution: its coefficient or, for multinomial, one per class."""
+        if isinstance(self.family, families.Multinomial):
+            return self._solution.coef @ self.family.contrasts(self._layout.width + 1).T
+        return self._solution.coef[:, 0]
+
+    @cached_property
+    def _centring(self) -> float:
+        """The constant in the solver's predictor, for a family that has no intercept."""
+        return float(self._solution.coef[0, 0])
+
+    @property
+    def family(self) -> families.Family:
+        """The family object."""
+        return self._layout.family
+
+    @property
+    def link(self) -> str:
+        """The link's name."""
+        return self._layout.link
+
+    @property
+    def penalty(self) -> criteria.Criterion:
+        """The criterion that selected the model."""
+        return self._criterion
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The labels of y in the order used; for binomial, the second is the positive class."""
+        return None if self._layout.classes is None else _read_only(self._layout.classes)
+
+    @cached_property
+    def coef(self) -> Floats:
+        """In X's units: (p,), or (p, channels), or (p, classes) with rows that sum to zero."""
+        solution, layout, values = self._solution, self._layout, self._entry_values
+        real = solution.column >= 0
+        if layout.has_channels:
+            coef = np.zeros((layout.blocks.n_columns, layout.n_channels))
+            coef[solution.column[real], solution.channel[real]] = values[real]
+        else:
+            coef = np.zeros((layout.blocks.n_columns, *values.shape[1:]))
+            coef[solution.column[real]] = values[real]
+        return _read_only(coef)
+
+    @cached_property
+    def intercept(self) -> Any:
+        """Per channel; per class for multinomial; the thresholds for ordinal; 0 for Cox."""
+        if isinstance(self.family, families.Ordinal):
+            return _read_only(self._solution.extras[0] - self._centring)
+        if isinstance(self.family, families.Multinomial):
+            return _read_only(self._entry_values[0])
+        values = np.zeros(self._layout.n_channels)
+        if self._layout.has_intercept:
+            first = self._solution.column < 0
+            values[self._solution.channel[first]] = self._entry_values[first]
+        return self._per_channel(values)
+
+    @cached_property
+    def support(self) -> Indices:
+        """Sorted indices of the model's columns, mandatory ones too; with channels, of any."""
+        chosen = self._solution.column[_scores.selected_entries(self._layout, self._solution)]
+        blocks = self._layout.blocks
+        if blocks.group_of is not None:
+            chosen = np.flatnonzero(np.isin(blocks.group_of, blocks.containing(chosen)))
+        return _read_only(np.union1d(chosen, blocks.mandatory))
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of all columns; x0, x1, ... unless X had names."""
+        return list(self._layout.names or default_names(self._layout.blocks.n_columns))
+
+    def _names_of(self, columns: Indices) -> list[str]:
+        names = self._layout.names
+        return [f"x{j}" if names is None else names[j] for j in columns]
+
+    @property
+    def selected(self) -> list[str]:
+        """The names of the columns in `support`."""
+        return self._names_of(self.support)
+
+    @property
+    def lambda_(self) -> Any:
+        """The constant λ, or None if the criterion has none; an array if channels differ in n."""
+        if not self._criterion.is_constant:
+            return None
+        values = _scores.lambdas(self._layout, self._criterion)
+        return float(values[0]) if (values == values[0]).all() else values
+
+    @property
+    def loglik(self) -> float:
+        """With all normalising constants, summed over channels. NaN for a quasi family."""
+        if not (self.family.has_likelihood and self._solution.is_valid.all()):
+            return float("nan")
+        return float(self._solution.loglik.sum())
+
+    @property
+    def deviance(self) -> Any:
+        """Per channel. For multinomial, ordinal and Cox it is −2 loglik."""
+        return self._per_channel(np.where(self._solution.is_valid, self._solution.deviance, np.inf))
+
+    @property
+    def dispersion(self) -> Any:
+        """Per channel: the known value, 1 in a family without one, or else Pearson's estimate."""
+        if self._layout.dispersion is not None:
+            return self._per_channel(self._layout.dispersion)
+        if self.family.dispersion == "none":
+            return self._per_channel(np.ones(1))
+        return self._per_channel(self._solution.pearson)
+
+    @property
+    def theta(self) -> Any:
+        """Per channel, for the negative binomial; else None."""
+        if not isinstance(self.family, families.NegativeBinomial):
+            return None
+        return self._per_channel(self._solution.extras[:, 0])
+
+    @property
+    def event_times(self) -> Floats | None:
+        """For Cox: the sorted distinct times of events, where survival curves step."""
+        return None if self._event_times is None else np.unique(self._event_times.times)
+
+    @property
+    def n_parameters(self) -> int:
+        """Nonzero selectable and all mandatory coefficients, and estimated dispersions."""
+        return int(_scores.parameter_counts(self._layout, self._solution).sum())
+
+    def criterion(self, name: criteria.Penalty | None = None) -> float:
+        """−2 loglik plus the penalty of this criterion, or of the fit's own."""
+        criterion = self._criterion if name is None else criteria.resolve(name, "name")
+        return -2 * self.loglik + _scores.total_penalty(self._layout, self._solution, criterion)
+
+    @property
+    def aic(self) -> float:
+        """`criterion("aic")`."""
+        return self.criterion("aic")
+
+    @property
+    def bic(self) -> float:
+        """`criterion("bic")`."""
+        return self.criterion("bic")
+
+    @property
+    def gic(self) -> float:
+        """`criterion("gic")`."""
+        return self.criterion("gic")
+
+    @property
+    def ebic(self) -> float:
+        """`criterion("ebic")`."""
+        return self.criterion("ebic")
+
+    @property
+    def mbic(self) -> float:
+        """`criterion("mbic")`."""
+        return self.criterion("mbic")
+
+    @property
+    def converged(self) -> Any:
+        """Per channel: whether the final refit reached its maximum, or supremum."""
+        return self._per_channel(self._solution.converged)
+
+    @property
+    def separated(self) -> Any:
+        """Per channel: whether the likelihood has no finite maximum. See `separating`."""
+        return self._per_channel(self._solution.separated)
+
+    @property
+    def separating(self) -> list[str]:
+        """The columns whose coefficients would be infinite. A weak prior keeps them finite."""
+        columns = self._solution.column[self._solution.diverges]
+        return self._names_of(np.unique(columns[columns >= 0]))
+
+    @property
+    def overdispersed(self) -> Any:
+        """Per channel: whether the default criterion found overdispersion and allowed for it."""
+        return self._per_channel(self._solution.overdispersed & (self.family.dispersion == "none"))
+
+    @property
+    def at_limit(self) -> Any:
+        """Per channel: whether the model has `max_features`, or the default cap cut it short."""
+        solution = self._solution
+        if self._explicit_cap:
+            return self._per_channel(
+                solution.at_cap & (solution.size < self._layout.blocks.n_selectable())
+            )
+        return self._per_channel(solution.wants_more)
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        offset: ArrayLike | None = None,
+        kind: Literal["response", "link", "class", "survival"] = "response",
+        times: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> NDArray[Any]:
+        """Predictions for new rows.
+
+        Parameters
+        ----------
+        X
+            The same columns as in the fit.
+        offset
+            Added to the linear predictor; zero by default.
+        kind
+            "response": the mean; class probabilities for multinomial and ordinal; the relative
+            hazard exp(Xβ) for Cox. "link": the linear predictor. "class": the likeliest label.
+            "survival": for Cox, each row's chance to survive beyond each of `times`.
+        times
+            For "survival"; `event_times` by default.
+        strata
+            For "survival", each row's stratum if the fit had strata.
+        """
+        prediction: NDArray[Any] = _predict.predict(self, X, offset, kind, times, strata)
+        return prediction
+
+    def summary(self) -> Summary:
+        """A table of the model."""
+        return summarise(self)
