@@ -3,7 +3,7 @@
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 
-from .family cimport dispersion_at, scaled
+from .family cimport Response, dispersion_at, scaled
 from .task cimport of_channel
 from .vmath cimport copy, dot, largest, smallest, total, zero
 from .working_set cimport coefficients_in, first_coefficient
@@ -34,9 +34,16 @@ cdef class Channel(Workspace):
 
     cdef int bind_rows(self, Channel whole, const double* offset) except -1 nogil:
         """Takes the panel's rows of `whole`, with everything else fixed in `offset`."""
+        cdef Response rows = whole.family.response
+        cdef index first = self.working.panel.first_row
+        rows.n = self.working.panel.n
+        rows.y += first
+        rows.weight += first
+        if rows.frequency:
+            rows.frequency += first
         self.number = whole.number
-        self.family.bind_rows(whole.family, self.working.panel.first_row, self.working.panel.n)
-        self.anchor.bind_rows(whole.family, self.working.panel.first_row, self.working.panel.n)
+        self.family.bind_rows(whole.family, rows)
+        self.anchor.bind_rows(whole.family, rows)
         self.newton.offset = offset
         self._start_over()
         self.usable[0] = False

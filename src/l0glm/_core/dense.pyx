@@ -5,17 +5,18 @@ from libc.math cimport sqrt
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from .design cimport Design, Probe
-from .linalg cimport multiply
+from .design cimport LANES, Design, Probe
 from .memory cimport address
 from .threads cimport spread, worthwhile
-from .vmath cimport index, pieces, shifted_moments, squared_norm, total, vectorised, zero
+from .vmath cimport cross_6x16, index, pieces, shifted_moments, squared_norm, total, vectorised, zero
 
 import numpy as np
 
 cdef enum:
-    LINE = 1024  # neighbours in memory that are read together
-    ACROSS = 48  # lines in a tile
+    LINE = 1032  # neighbours in memory that are read together; a multiple of NARROW
+    TILE_STEP = 1040  # between the lines of a tile
+    ACROSS = 48  # lines that a thread takes at a time
+    NARROW = 6  # columns in the product kernel
     ENOUGH_ITEMS = 16  # with fewer column chunks, threads share the rows too
     LEAST_SLAB = 512
     PASS_ENTRIES = 1 << 26  # read between two chances to interrupt
@@ -64,6 +65,7 @@ cdef struct Pass:
     const Layout* layout
     void* probe
     index n, first, count, chunk, slabs
+    index room  # count, rounded up to whole chunks
     const double* weight
     const double* vector
     const double* shift
@@ -78,11 +80,15 @@ cdef struct Part:
     index first, count, first_row, end_row, slab
 
 
+cdef inline const char* entry_at(const Layout* layout, index row, index column) noexcept nogil:
+    return layout.data + row * layout.row_step + column * layout.column_step
+
+
 cdef inline const double* line_at(
     const Layout* layout, index row, index column, bint down, index n, double* buffer
 ) noexcept nogil:
     """n entries from (row, column), down the column or along the row."""
-    cdef const char* start = layout.data + row * layout.row_step + column * layout.column_step
+    cdef const char* start = entry_at(layout, row, column)
     cdef index step = layout.row_step if down else layout.column_step
     if layout.read == READERS[0] and step == sizeof(double):
         return <const double*>start
@@ -169,43 +175,89 @@ cdef vectorised standardise_row(
             norms[j] += out[j] * out[j]
 
 
-cdef void cross_part(Pass* job, Probe probe, Part part, float* tile) noexcept nogil:
-    """A column's partial results are its products, padded to probe.stride; norms follow them."""
-    cdef index row = part.first_row, column = job.first + part.first, n, line
-    cdef index place = part.slab * job.count + part.first
-    cdef float* products = probe.partial_products + place * probe.stride
-    cdef float* norms = probe.partial_products + job.slabs * job.count * probe.stride + place
-    cdef bint down = job.layout.by_columns
+cdef void cross_columns(
+    const Pass* job, Probe probe, index column, index count, index row, index n, index next_row,
+    index next_column, float* tile, float* products, float* norms,
+) noexcept nogil:
+    """Up to NARROW columns of X by n <= LINE rows, while the next such tile is fetched."""
+    cdef index piece = pieces(n, NARROW), line, lane, first
     cdef double[LINE] buffer
-    memset(norms, 0, part.count * sizeof(float))
-    while row < part.end_row:
-        n = min(LINE if down else ACROSS, part.end_row - row)
-        for line in range(part.count if down else n):
-            if down:
-                standardise_column(
-                    line_at(job.layout, row, column + line, True, n, buffer),
-                    probe.centre[column + line], probe.scale[column + line], probe.root + row,
-                    n, tile + line * n,
-                )
-                if job.wants_norms:
-                    norms[line] += squared_norm(tile + line * n, n)
-            else:
-                standardise_row(
-                    line_at(job.layout, row + line, column, False, part.count, buffer),
-                    probe.centre + column, probe.scale + column, probe.root[row + line],
-                    part.count, tile + line * part.count, norms if job.wants_norms else NULL,
-                )
-        multiply(
-            False, not down, probe.n_vectors, part.count, n,
-            probe.vectors + row * probe.stride, probe.stride, tile, n if down else part.count,
-            row > part.first_row, products, probe.stride,
+    for line in range(count):
+        standardise_column(
+            line_at(job.layout, row, column + line, True, n, buffer), probe.centre[column + line],
+            probe.scale[column + line], probe.root + row, n, tile + line * TILE_STEP,
         )
+        if norms:
+            norms[line] += squared_norm(tile + line * TILE_STEP, n)
+    for line in range(NARROW):
+        first = min(line * piece, n)
+        for lane in range(probe.stride // LANES):
+            cross_6x16(
+                tile + first, 1, TILE_STEP,
+                probe.vectors + (row + first) * probe.stride + lane * LANES, probe.stride,
+                min(piece, n - first), products + lane * LANES,
+                entry_at(job.layout, next_row, next_column + line),
+                0 if lane else NARROW * job.layout.row_step,
+            )
+
+
+cdef void cross_rows(
+    const Pass* job, Probe probe, index column, index count, index row, index n,
+    float* tile, float* products, float* norms,
+) noexcept nogil:
+    """Up to ACROSS rows of X by count <= LINE columns, while the next rows are fetched."""
+    cdef index line, lane, first = 0
+    cdef double[LINE] buffer
+    for line in range(n):
+        standardise_row(
+            line_at(job.layout, row + line, column, False, count, buffer), probe.centre + column,
+            probe.scale + column, probe.root[row + line], count, tile + line * TILE_STEP, norms,
+        )
+    while first < count:
+        for lane in range(probe.stride // LANES):
+            cross_6x16(
+                tile + first, TILE_STEP, 1, probe.vectors + row * probe.stride + lane * LANES,
+                probe.stride, n, products + first * probe.stride + lane * LANES,
+                entry_at(job.layout, row + n, column + first), 0 if lane else job.layout.row_step,
+            )
+        first += NARROW
+
+
+cdef void cross_part(const Pass* job, Probe probe, Part part, float* tile) noexcept nogil:
+    """A column's partial results are its products, padded to probe.stride; norms follow them."""
+    cdef index row = part.first_row, column = job.first + part.first, n, j
+    cdef index place = part.slab * job.room + part.first
+    cdef float* products = probe.partial_products + place * probe.stride
+    cdef float* norms = probe.partial_products + job.slabs * job.room * probe.stride + place
+    cdef bint is_last
+    memset(products, 0, job.chunk * probe.stride * sizeof(float))
+    memset(norms, 0, job.chunk * sizeof(float))
+    while row < part.end_row:
+        n = min(LINE if job.layout.by_columns else ACROSS, part.end_row - row)
+        j = 0
+        while job.layout.by_columns and j < part.count:
+            is_last = j + NARROW >= part.count and row + n < part.end_row
+            cross_columns(
+                job, probe, column + j, min(NARROW, part.count - j), row, n,
+                row + n if is_last else row, column if is_last else column + j + NARROW,
+                tile, products + j * probe.stride, norms + j if job.wants_norms else NULL,
+            )
+            j += NARROW
+        if not job.layout.by_columns:
+            cross_rows(
+                job, probe, column, part.count, row, n, tile, products,
+                norms if job.wants_norms else NULL,
+            )
         row += n
+
+
+cdef inline index tile_size(const Layout* layout) noexcept nogil:
+    return TILE_STEP * (NARROW if layout.by_columns else ACROSS)
 
 
 cdef void cross_item(void* context, index item, int thread) noexcept nogil:
     cdef Pass* job = <Pass*>context
-    cdef float* tile = (<Probe>job.probe).tiles + thread * LINE * ACROSS
+    cdef float* tile = (<Probe>job.probe).tiles + thread * tile_size(job.layout)
     cross_part(job, <Probe>job.probe, part_of(job, item), tile)
 
 
@@ -215,12 +267,12 @@ cdef void collect_item(void* context, index item, int thread) noexcept nogil:
     cdef Part part = part_of(job, item * job.slabs)
     cdef index width = (<Probe>job.probe).stride, slab, v, j
     cdef float* products = (<Probe>job.probe).partial_products
-    cdef float* norms = products + job.slabs * job.count * width
+    cdef float* norms = products + job.slabs * job.room * width
     for slab in range(1, job.slabs):
         for j in range(part.first * width, (part.first + part.count) * width):
-            products[j] += products[slab * job.count * width + j]
+            products[j] += products[slab * job.room * width + j]
         for j in range(part.first, part.first + part.count):
-            norms[j] += norms[slab * job.count + j]
+            norms[j] += norms[slab * job.room + j]
     for v in range((<Probe>job.probe).n_vectors):
         for j in range(part.first, part.first + part.count):
             job.products[j + v * job.stride] = products[j * width + v]
@@ -273,7 +325,9 @@ cdef class DenseDesign(Design):
         """Returns the number of items."""
         job.layout, job.probe = &self.layout, <void*>probe
         job.n, job.first, job.count = self.n, first, count
-        job.chunk = ACROSS if self.layout.by_columns else pieces(count, pieces(count, LINE))
+        job.chunk = ACROSS
+        if not self.layout.by_columns:
+            job.chunk = NARROW * pieces(count, NARROW * pieces(count, LINE))
         cdef index chunks = pieces(count, job.chunk)
         job.slabs = max(min(ENOUGH_ITEMS // chunks, self.n // LEAST_SLAB), 1)
         return chunks * job.slabs
@@ -311,8 +365,11 @@ cdef class DenseDesign(Design):
         cdef Pass job
         cdef index items = self.plan(&job, probe, first, count)
         job.products, job.stride, job.norms, job.wants_norms = out, stride, norms, norms != NULL
-        probe.floats(&probe.tiles, probe.threads * LINE * ACROSS)
-        probe.floats(&probe.partial_products, job.slabs * count * (probe.stride + 1))
+        job.room = job.chunk * (items // job.slabs)
+        # The kernel always takes NARROW columns; spare ones must hold nothing that slows it.
+        probe.floats(&probe.tiles, probe.threads * tile_size(&self.layout))
+        memset(probe.tiles, 0, probe.threads * tile_size(&self.layout) * sizeof(float))
+        probe.floats(&probe.partial_products, job.slabs * job.room * (probe.stride + 1))
         spread(cross_item, &job, items, worthwhile(probe.threads, 4.0 * self.n * count))
         spread(
             collect_item, &job, items // job.slabs,

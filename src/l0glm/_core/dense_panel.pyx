@@ -3,7 +3,7 @@
 from .panel cimport Panel
 from .threads cimport spread, worthwhile
 from .vmath cimport (
-    dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised, weighted_dot, zero,
+    damped_squares, dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised, weighted_dot, zero,
 )
 
 cdef enum:
@@ -186,6 +186,9 @@ cdef class DensePanel(Panel):
     cdef double norm(self, index column, const double* weight) noexcept nogil:
         cdef const double* x = column_of(&self.matrix, column)
         return weighted_dot(x, x, weight, self.n)
+
+    cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil:
+        return damped_squares(column_of(&self.matrix, column), weight, step, self.n)
 
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
         cdef Product job

@@ -6,9 +6,6 @@ from libc.string cimport memset
 
 from .vmath cimport largest, pieces, smallest, total
 
-cdef enum:
-    LANES = 16  # floats in the widest vector register
-
 
 class NonFiniteColumn(ValueError):
     """Column args[0] holds NaN or infinity, or numbers whose squares overflow."""

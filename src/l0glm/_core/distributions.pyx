@@ -94,6 +94,8 @@ cdef class Binomial(Glm):
         Glm._set_traits(self)
         self.is_canonical = self.in_pilot or self.link == LOGIT
         self.has_invalid_predictors = self.link == LOG or self.link == IDENTITY
+        self.lowest = -INFINITY if self.link == LOG else 0
+        self.highest = 0 if self.link == LOG else 1
 
     cdef int bind(self, Response response) except -1 nogil:
         cdef index i
@@ -107,9 +109,9 @@ cdef class Binomial(Glm):
         self.resolution = 1e-15 * trials
         return 0
 
-    cdef int bind_rows(self, Family whole, index first, index n) except -1 nogil:
+    cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:
         self.binary = (<Binomial>whole).binary
-        return Glm.bind_rows(self, whole, first, n)
+        return Glm.bind_rows(self, whole, rows)
 
     cdef double safe_mean(self, double y) noexcept nogil:
         return 0.25 if y <= 0 else 0.75 if y >= 1 else y

@@ -28,6 +28,7 @@ cdef class Explorer(Workspace):
     cdef void forget(self, bint keep_working_set) noexcept nogil:
         """After a change of response or of the family's weights."""
         self._checked_charge = INFINITY
+        self.local.preview.has_heavy_tails = False
         self.screen.forget()
         self.local.moves.forget()
         if not keep_working_set:
@@ -59,9 +60,9 @@ cdef class Explorer(Workspace):
             self._check()
 
     cdef bint _is_small(self) noexcept nogil:
-        if self.task.design.sparse:
+        if self.working.panel.is_sparse:
             return self.task.design.p <= FEW_SPARSE_COLUMNS
-        return self.task.design.p <= FEW_COLUMNS or self.task.design.entries <= FEW_ENTRIES
+        return self.task.design.p <= FEW_COLUMNS or self.task.design.n * self.task.design.p <= FEW_ENTRIES
 
     cdef bint wants_marginal(self) noexcept nogil:
         """Whether products with the empty model's residual can stand in for a first check."""
@@ -97,7 +98,7 @@ cdef class Explorer(Workspace):
         return 0
 
     cdef double _charge_in_deviance(self) except? -1 nogil:
-        return self.local.charge() * dispersion_at(&self.model.first.local, self.model.first.deviance)
+        return self.local.moves.charge() * dispersion_at(&self.model.first.local, self.model.first.deviance)
 
     cdef int _is_checked(self) except -1 nogil:
         return self.complete or self.cap == 0 or (
@@ -114,7 +115,8 @@ cdef class Explorer(Workspace):
         self._checked_support = self.model.support.fingerprint
         self._checked_charge = self._charge_in_deviance()
         cdef index count = self.screen.check(
-            LEAST_ADMITTED + self.model.support.count, surcharge, REACH * self.local.charge()
+            LEAST_ADMITTED + self.model.support.count, surcharge, 
+            (1 if self.local.preview.has_heavy_tails else REACH) * self.local.moves.charge()
         )
         return self.model.admit(self.screen.blocks, count)
 

@@ -43,6 +43,7 @@ cdef class Family(Workspace):
     cdef bint can_separate
     cdef bint has_invalid_predictors
     cdef bint prefers_pilot  # the expansion about the empty model is misleading
+    cdef bint met_invalid  # some predictor has left the valid range
     cdef int threads
 
     cdef Response response
@@ -52,8 +53,10 @@ cdef class Family(Workspace):
     cdef double* weight
 
     cdef int bind(self, Response response) except -1 nogil
-    cdef int bind_rows(self, Family whole, index first, index n) except -1 nogil
+    cdef int bind_rows(self, Family whole, Response rows) except -1 nogil
     cdef int use_pilot(self, bint on) except -1 nogil
+    cdef void use_barrier(self, double strength) noexcept nogil
+    cdef bint is_near_edge(self, const double* eta) noexcept nogil
     cdef double null_predictor(self, index predictor) noexcept nogil
     cdef double evaluate(self, const double* eta) noexcept nogil
     cdef const double* weights(self, index s, index t) noexcept nogil

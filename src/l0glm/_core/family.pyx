@@ -31,13 +31,22 @@ cdef class Family(Workspace):
         self.doubles(&self.score, response.n * self.width)
         return self.doubles(&self.weight, response.n)
 
-    cdef int bind_rows(self, Family whole, index first, index n) except -1 nogil:
-        """Becomes `whole` on a range of its rows, with the extras held fixed."""
+    cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:
+        """Becomes `whole` on some of its rows, with the extras held fixed.
+
+        While `whole` uses its pilot, they must be a range within its own arrays.
+        """
         raise NotImplementedError("this family's rows cannot be fitted apart")
 
     cdef int use_pilot(self, bint on) except -1 nogil:
         """Switches to a least-squares stand-in that is finite for every predictor, or back."""
         return 0
+
+    cdef void use_barrier(self, double strength) noexcept nogil:
+        """Adds -2 * strength * log(distance to the edge of the valid range) for every row."""
+
+    cdef bint is_near_edge(self, const double* eta) noexcept nogil:
+        return False
 
     cdef double null_predictor(self, index predictor) noexcept nogil:
         """Roughly the best constant predictor."""

@@ -9,7 +9,8 @@ cdef class Glm(Family):
     cdef double mean_response
     cdef double least_positive  # the smallest positive response
     cdef bint has_absent_rows
-    cdef bint met_invalid  # some predictor has left the valid range
+    cdef double lowest, highest  # valid predictors
+    cdef double barrier
     cdef bint in_pilot
     cdef const double* pilot_response
     cdef const double* pilot_weight

@@ -1,6 +1,6 @@
 """Families made of a link and a variance function."""
 
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, log
 
 from .family cimport BLOCK, Response
 from .links cimport (
@@ -37,6 +37,21 @@ cdef vectorised differentiate_squares(
     copy(prior, weight, n)
 
 
+cdef double add_barrier(Glm family, index first, index n) noexcept nogil:
+    cdef double result = 0, distance
+    cdef index i
+    cdef int side
+    for side in range(-1, 2, 2):
+        for i in range(first, first + n):
+            distance = family._eta[i] - family.lowest if side > 0 else family.highest - family._eta[i]
+            # At exactly the edge are rows that no column reaches.
+            if 1e-100 < distance < INFINITY and family.response.weight[i] > 0:
+                result -= 2 * family.barrier * log(distance)
+                family.score[i] += side * family.barrier / distance
+                family.weight[i] += family.barrier / (distance * distance)
+    return result
+
+
 cdef double evaluate_block(Glm family, index first, index n) noexcept nogil:
     cdef Rows rows
     cdef const double* prior = family.response.weight + first
@@ -49,7 +64,7 @@ cdef double evaluate_block(Glm family, index first, index n) noexcept nogil:
     if not family.describe(family._eta + first, first, n, &rows):
         return INFINITY
     differentiate(&rows, prior, n, family.score + first, family.weight + first)
-    return dot(prior, rows.deviance, n)
+    return dot(prior, rows.deviance, n) + (add_barrier(family, first, n) if family.barrier else 0)
 
 
 cdef void evaluate_slab(void* family, index slab, int thread) noexcept nogil:
@@ -83,6 +98,21 @@ cdef class Glm(Family):
         self.has_invalid_predictors = isfinite(exponent) and link != LOG and not (
             link == IDENTITY and self.power == 0
         )
+        self.lowest, self.highest = 0 if self.power else -INFINITY, INFINITY
+
+    cdef void use_barrier(self, double strength) noexcept nogil:
+        self.barrier = strength
+        self._set_traits()
+        self.has_constant_curvature &= strength == 0
+
+    cdef bint is_near_edge(self, const double* eta) noexcept nogil:
+        cdef double nearest = INFINITY, furthest = 0, distance
+        cdef index i
+        for i in range(self.response.n if self.has_invalid_predictors and not self.in_pilot else 0):
+            distance = min(eta[i] - self.lowest, self.highest - eta[i])
+            if distance > 0 and self.response.weight[i] > 0:
+                nearest, furthest = min(nearest, distance), max(furthest, distance)
+        return nearest < 1e-4 * furthest
 
     cdef bint measure(self, const double* y, index n, Rows* rows) noexcept nogil:
         """Sets residual, variance and deviance from the means. False if one is invalid."""
@@ -113,14 +143,9 @@ cdef class Glm(Family):
         )
         return self.doubles(&self._partial_sums, pieces(n, SLAB))
 
-    cdef int bind_rows(self, Family whole, index first, index n) except -1 nogil:
-        cdef Response response = whole.response
-        response.n = n
-        response.y += first
-        response.weight += first
-        if response.frequency:
-            response.frequency += first
-        Family.bind(self, response)
+    cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:
+        cdef index n = rows.n
+        Family.bind(self, rows)
         self.resolution = whole.resolution * n / whole.response.n
         self.least_positive = (<Glm>whole).least_positive
         self.mean_response = (<Glm>whole).mean_response
@@ -128,8 +153,8 @@ cdef class Glm(Family):
         self.met_invalid = False
         self.in_pilot = (<Glm>whole).in_pilot
         if self.in_pilot:
-            self.pilot_response = (<Glm>whole).pilot_response + first
-            self.pilot_weight = (<Glm>whole).pilot_weight + first
+            self.pilot_response = (<Glm>whole).pilot_response + (rows.y - whole.response.y)
+            self.pilot_weight = (<Glm>whole).pilot_weight + (rows.y - whole.response.y)
         self._set_traits()
         return self.doubles(&self._partial_sums, pieces(n, SLAB))
 
@@ -180,7 +205,7 @@ cdef class Glm(Family):
         spread(evaluate_slab, <void*>self, slabs, worthwhile(self.threads, n * OPERATIONS_PER_ROW))
         cdef double deviance = total(self._partial_sums, slabs)
         if isfinite(deviance):
-            return max(deviance, 0)
+            return deviance if self.barrier else max(deviance, 0)
         self.met_invalid = True
         return INFINITY
 

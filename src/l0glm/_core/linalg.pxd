@@ -18,5 +18,5 @@ cdef void add_gram(
 cdef void multiply(
     bint transpose_a, bint transpose_b, index rows, index columns, index depth,
     const float* a, index a_stride, const float* b, index b_stride,
-    bint accumulate, float* out, index out_stride,
+    float* out, index out_stride,
 ) noexcept nogil

@@ -76,12 +76,12 @@ cdef void add_gram(
 cdef void multiply(
     bint transpose_a, bint transpose_b, index rows, index columns, index depth,
     const float* a, index a_stride, const float* b, index b_stride,
-    bint accumulate, float* out, index out_stride,
+    float* out, index out_stride,
 ) noexcept nogil:
     """The rows x columns product of A and B in single precision."""
     cdef int m = rows, n = columns, k = depth
     cdef int lda = max(a_stride, 1), ldb = max(b_stride, 1), ldc = out_stride
-    cdef float one = 1, keep = accumulate
+    cdef float one = 1, keep = 0
     if rows and columns:
         sgemm(
             orientation(transpose_a), orientation(transpose_b), &m, &n, &k,

@@ -1,9 +1,10 @@
 from libc.stdint cimport uint64_t
 
+from .kicks cimport Kicks
 from .memory cimport Ranked, Workspace
 from .model cimport Model
 from .moves cimport Moves
-from .ridge cimport AdaptiveRidge
+from .preview cimport Preview
 from .vmath cimport index
 from .working_set cimport WorkingSet
 
@@ -12,28 +13,28 @@ cdef class LocalSearch(Workspace):
     cdef Model model
     cdef WorkingSet working
     cdef Moves moves
-    cdef AdaptiveRidge ridge
+    cdef Kicks kicks
+    cdef Preview preview
     cdef double effort  # tableau entries to visit without success before giving up
+    cdef bint _exact  # the quadratic model is the deviance itself
     cdef bint _pending  # the moves' base is better than the model, but not refitted yet
     cdef index _stride
     cdef uint64_t* _tried
-    cdef Ranked* _queue
-    cdef double* _believed
-    cdef index* _blocks
+    cdef Ranked* _close_calls
+    cdef index _n_close_calls  # -1 until they are listed
+    cdef double* _optimism
 
     cdef int improve(self, bint thorough) except -1 nogil
-    cdef double charge(self) except? -1 nogil
-    cdef int _offer(self, double margin) except -1 nogil
+    cdef int _stand_at_model(self) except -1 nogil
+    cdef bint _was_tried(self, uint64_t fingerprint) noexcept nogil
+    cdef bint _is_new(self, uint64_t fingerprint) noexcept nogil
+    cdef int _offer(self, double margin, double optimism=*) except -1 nogil
     cdef int _commit(self) except -1 nogil
     cdef int _descend(self) except -1 nogil
-    cdef int _try_adds_and_drops(self) except -1 nogil
+    cdef int _list_close_calls(self) except -1 nogil
+    cdef int _consider(self, index block, double change, double price) except -1 nogil
+    cdef void _learn(self, index block, double predicted, double real) noexcept nogil
+    cdef int _try_close_calls(self) except -1 nogil
     cdef int _try_swaps(self) except -1 nogil
     cdef int _escape(self) except -1 nogil
-    cdef index _list_kicks(self) except -1 nogil
-    cdef int _kick(self, index kind, index block) except -1 nogil
-    cdef int _evict(self, index block, index partner) except -1 nogil
-    cdef int _force(self, index leaving, index entering) except -1 nogil
-    cdef int _overshoot(self, index extra) except -1 nogil
-    cdef int _start_from_ridge(self) except -1 nogil
-    cdef index _partner(self, index block) noexcept nogil
     cdef int _break_ties(self) except -1 nogil

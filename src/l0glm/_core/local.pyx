@@ -4,83 +4,96 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
 from .memory cimport sort_ranked
-from .moves cimport Move
-from .tableau cimport BASE, BEST
-from .task cimport block_class
+from .moves cimport PLENTY, Move
+from .tableau cimport BASE
+from .vmath cimport fill
 from .working_set cimport Support, scramble
 
 cdef enum:
     REMEMBERED = 512  # supports that have been refitted and lost
-    PLENTY = 100000  # moves
-
-cdef enum Kick:
-    EVICT
-    EVICT_PAIR
-    REPLACE
-    FORCE
-    OVERSHOOT
-    RIDGE
-    KINDS
+    SWAPS_PER_MEMBER = 3
 
 # How far above the model a predicted value still earns a refit, in charges for one block. For a
 # rare column the score statistic can be half the true gain, and Wald's twice the true cost.
-cdef double ADD_MARGIN = 0.5, DROP_MARGIN = 1.5, SWAP_MARGIN = 0.2
+cdef double ADD_MARGIN = 0.5, DROP_MARGIN = 1.5, MARGIN = 0.2
+# A column whose outliers hold most of its curvature can gain many times its score statistic.
+cdef double LONG_SHOT_MARGIN = 0.9
+cdef double OPTIMISM = 8  # on an exponential tail, with an old Hessian, the true ratio is 5.4
 cdef double LEAST_GAIN = 1e-6
+
+cdef double[16] K
+def knobs(*v):
+    for i, x in enumerate(v):
+        K[i] = x
+knobs(1)
 
 
 cdef class LocalSearch(Workspace):
     def __init__(self, Model model):
         self.model, self.working = model, model.working
-        self.moves, self.ridge = Moves(model), AdaptiveRidge(model)
+        self.moves = Moves(model)
+        self.kicks = Kicks(self.moves)
+        self.preview = Preview(model.first, model.n_channels == 1)
         self.reserve(&self._tried, REMEMBERED, sizeof(uint64_t))
         memset(self._tried, 0, REMEMBERED * sizeof(uint64_t))
 
     cdef int improve(self, bint thorough) except -1 nogil:
         """Takes the model to a local optimum; if `thorough`, to one that kicks do not improve."""
-        cdef bint exact = self.model.first.family.is_quadratic
-        self._stride = PLENTY if exact else 16 + self.model.support.count
+        self._exact = self.model.first.family.is_quadratic
+        self._stride = PLENTY if self._exact else 16 + self.model.support.count
+        self._n_close_calls = -1
         if not self.model.expanded:
-            self.moves.start()
+            self._stand_at_model()
         while True:
             if self._descend():
                 continue
-            if not exact and (self._try_adds_and_drops() or (thorough and self._try_swaps())):
+            if not self._exact and (self._try_close_calls() or (thorough and self._try_swaps())):
                 continue
             if thorough and (self._escape() or self._break_ties()):
                 continue
             if not self._commit():
                 return 0
 
-    cdef double charge(self) except? -1 nogil:
-        """What the penalty asks for one more block of the smallest size, or asked for the first."""
-        cdef double charge = self.model.penalty.next_charge(self.moves.support, 0)
-        return charge if charge < INFINITY else self.model.penalty.first_charge(self.moves.support, 0)
+    cdef int _stand_at_model(self) except -1 nogil:
+        self._n_close_calls, self._pending = -1, False
+        return self.moves.start()
 
-    cdef int _offer(self, double margin) except -1 nogil:
+    cdef bint _was_tried(self, uint64_t fingerprint) noexcept nogil:
+        cdef uint64_t key = fingerprint + scramble(self.model.epoch)
+        return self._tried[key % REMEMBERED] == key
+
+    cdef bint _is_new(self, uint64_t fingerprint) noexcept nogil:
+        """True only the first time. The model only improves, so no support needs a second try."""
+        cdef uint64_t key = fingerprint + scramble(self.model.epoch)
+        cdef bint is_new = not self._was_tried(fingerprint)
+        self._tried[key % REMEMBERED] = key
+        return is_new
+
+    cdef int _offer(self, double margin, double optimism=OPTIMISM) except -1 nogil:
         """Keeps the moves' support if it is better than their base, and else goes back there.
 
         Unless the quadratic model is exact, a refit decides, given a prediction within `margin`.
         """
         cdef double change = self.moves.value - self.moves.saved_value[<int>BASE]
         cdef uint64_t fingerprint = self.moves.support.fingerprint
-        cdef uint64_t key = fingerprint + scramble(self.model.epoch)
+        cdef index member, block
+        for member in range(0 if self._exact else self.model.support.count):
+            block = self.model.support.members[member]
+            change += 0 if self.moves.support.chosen[block] else self.moves.toll[block]
         self.model.trial_value = INFINITY
         if (
             fingerprint != (<Support>self.moves.saved[<int>BASE]).fingerprint
-            and self.moves.support.count <= self.moves.cap and self._tried[key % REMEMBERED] != key
+            and self.moves.support.count <= self.moves.cap
+            and change < (-LEAST_GAIN if self._exact else margin) and self._is_new(fingerprint)
         ):
-            if self.model.first.family.is_quadratic:
-                if change < -LEAST_GAIN:
-                    self._tried[key % REMEMBERED] = key  # rounding must not lead in circles
-                    self._pending = True
-                    self.moves.save(BASE)
-                    return True
-            elif change < margin:
-                self._tried[key % REMEMBERED] = key
-                if self.model.beats(self.moves.support, True, self.model.value - LEAST_GAIN):
-                    self.model.adopt(self.moves.support)
-                    self.moves.start()
-                    return True
+            if self._exact:
+                self._pending = True
+                self.moves.save(BASE)
+                return True
+            if self.model.beats(self.moves.support, True, self.model.value - LEAST_GAIN, optimism):
+                self.model.adopt(self.moves.support)
+                self._stand_at_model()
+                return True
         self.moves.restore(BASE)
         return False
 
@@ -90,246 +103,173 @@ cdef class LocalSearch(Workspace):
         if not self._pending:
             return False
         self._pending = False
-        if not self.model.beats(self.moves.support, True, self.model.value + LEAST_GAIN):
-            self.moves.start()
+        if not self.model.beats(self.moves.support, True, self.model.value + LEAST_GAIN, OPTIMISM):
+            self._stand_at_model()
             return False
         self.model.adopt(self.moves.support)
         if self.model.n_channels == 1 and self.model.first.deviance > 1e-6 * before:
             self.model.expanded = True  # the tableau already stands there, and is still accurate
             return False
-        self.moves.start()
+        self._stand_at_model()
         return True
 
     cdef int _descend(self) except -1 nogil:
-        """Many moves for one refit; fewer each time the quadratic model proves wrong."""
+        """Many moves for one refit; fewer each time the quadratic model proves wrong.
+
+        Returns whether the model has changed.
+        """
         cdef index made
+        if self.preview.is_cheap and not self._exact:
+            self._list_close_calls()  # for what it teaches
         while self._stride > 1:
             made = self.moves.descend(self._stride)
-            if made == 0:
-                self.moves.restore(BASE)
-                return False
-            if self._offer(0):
+            if self._exact:
+                self._offer(0)
+                break
+            if self._offer(MARGIN):
                 self._stride = min(2 * self._stride, PLENTY)
-                return not self.model.first.family.is_quadratic
-            if self.model.first.family.is_quadratic:
-                return False
+                return True
+            if made == 0:
+                break
             self._stride = max(made // 4, 1)
         return False
 
-    cdef int _try_adds_and_drops(self) except -1 nogil:
-        """Refits each close call, and learns by how much its prediction was off."""
-        cdef index blocks = self.working.n_blocks, count = 0, member, block, b
-        cdef double base = self.moves.value, charge = self.charge(), predicted, real, cost
+    cdef int _list_close_calls(self) except -1 nogil:
+        """The adds and drops that might improve the model, the likeliest first."""
+        cdef index blocks = self.working.n_blocks, member, block
+        cdef double base = self.moves.value, charge = self.moves.charge(), share, firmness
+        cdef double cost = self.model.penalty.cost(self.moves.support, -1, -1)
         cdef Move move
-        self.reserve(&self._queue, blocks, sizeof(Ranked))
-        self.doubles(&self._believed, blocks)
+        if self._n_close_calls >= 0:
+            return 0
+        self._n_close_calls = 0
+        self.reserve(&self._close_calls, blocks, sizeof(Ranked))
+        self.doubles(&self._optimism, blocks)
+        fill(self._optimism, OPTIMISM, blocks)
+
         for member in range(self.moves.support.count):
             block = self.moves.support.members[member]
-            predicted = self.moves.value_without(block) - base
-            if predicted < DROP_MARGIN * charge:
-                self._queue[count] = Ranked(predicted + self.moves.toll[block], block)
-                count += 1
-        if self.moves.support.count < self.moves.cap:
-            for b in range(blocks):
-                self._believed[b] = b >= self.working.n_mandatory
-            self.moves.rate(-1, self._believed)
-            move.value = base + ADD_MARGIN * charge
-            while self.moves.pick(-1, &move):
-                predicted = charge + self.moves.trust[move.entering] * (move.value - base - charge)
-                self._queue[count] = Ranked(predicted, move.entering)
-                count += 1
-                move.value = base + ADD_MARGIN * charge
-        sort_ranked(self._queue, count)
+            move.value = self.moves.value_without(block)
+            if move.value < base + DROP_MARGIN * charge:
+                self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, block, -1) - cost)
+        self.moves.rate(-1, self.moves.selectable)
+        move.value = base + LONG_SHOT_MARGIN * charge
+        while self.moves.support.count < self.moves.cap and self.moves.pick(-1, &move):
+            block, share = move.entering, 1 - (move.value - base) / charge
+            firmness = self.preview.firmness(block, charge) if self.model.n_channels == 1 else 1
+            if share > min(1 - ADD_MARGIN, (1 - MARGIN) * firmness * firmness):
+                self._optimism[block] *= max(0.5 / firmness, 1)
+                self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, -1, block) - cost)
+            move.value = base + LONG_SHOT_MARGIN * charge
+        sort_ranked(self._close_calls, self._n_close_calls)
+        return 0
 
-        for b in range(count):
-            block = self._queue[b].item
-            cost = self.model.penalty.cost(self.moves.support, -1, -1)
+    cdef int _consider(self, index block, double change, double price) except -1 nogil:
+        """For a predicted `change` in the criterion, of which `price` is the penalty's part."""
+        cdef double correction = self.preview.correction(block), loss = change - price
+        if correction:
+            self._learn(block, loss, correction * loss)
+            change = price + correction * loss
+            if change > MARGIN / 2 * fabs(price):
+                self._is_new(self.moves.support.fingerprint ^ scramble(self.working.block_source[block]))
+                return 0
+        elif self.moves.support.chosen[block]:
+            change += self.moves.toll[block]
+        else:
+            change = price + self.moves.trust[block] * loss
+        self._close_calls[self._n_close_calls] = Ranked(change, block)
+        self._n_close_calls += 1
+        return 0
+
+    cdef void _learn(self, index block, double predicted, double real) noexcept nogil:
+        """From the change in -2 loglik when this block alone left or entered."""
+        if self.moves.support.chosen[block]:
+            self.moves.toll[block] = max(real - predicted, 0)
+        elif predicted < 0:
+            self.moves.trust[block] = min(max(real / predicted, 1e-9), 1)
+
+    cdef int _try_close_calls(self) except -1 nogil:
+        cdef double base = self.moves.value, price, predicted
+        cdef double cost = self.model.penalty.cost(self.moves.support, -1, -1)
+        cdef index k, block
+        self._list_close_calls()
+        for k in range(self._n_close_calls):
+            block = self._close_calls[k].item
+            if self._was_tried(self.moves.support.fingerprint ^ scramble(self.working.block_source[block])):
+                continue
             if self.moves.support.chosen[block]:
                 self.moves.make(block, -1)
             else:
                 self.moves.make(-1, block)
-            cost = self.model.penalty.cost(self.moves.support, -1, -1) - cost
-            predicted = self.moves.value - base
-            if self._offer(INFINITY):
+            price = self.model.penalty.cost(self.moves.support, -1, -1) - cost
+            predicted = self.moves.value - base - price
+            if self._offer(INFINITY, self._optimism[block]):
                 self._stride = max(self._stride, 2)
                 return True
-            real = self.model.trial_value - self.model.value
-            if real < INFINITY and self.moves.support.chosen[block]:
-                self.moves.toll[block] = max(real - predicted, 0)
-            elif real < INFINITY and predicted < cost:
-                self.moves.trust[block] = min(max((cost - real) / (cost - predicted), 1e-9), 1)
+            if self.model.trial_value < INFINITY:
+                self._learn(block, predicted, self.model.trial_value - self.model.value - price)
         return False
 
     cdef int _try_swaps(self) except -1 nogil:
-        cdef index member, block
-        cdef double bar = self.moves.value + SWAP_MARGIN * self.charge()
-        cdef Move[3] close
-        cdef index count, k
+        cdef index member, block, count, k
+        cdef double base = self.moves.value, margin = MARGIN * self.moves.charge(), dropped, apart
+        cdef Move[SWAPS_PER_MEMBER] close
         for member in range(self.moves.support.count):
-            block = self.moves.support.members[member]
+            block, count = self.moves.support.members[member], 0
+            dropped = self.moves.value_without(block) + self.moves.toll[block]
             self.moves.rate(block, self.moves.trust)
-            for count in range(4):
-                if count == 3:
-                    break
-                close[count].value = bar
+            while count < SWAPS_PER_MEMBER:
+                close[count].value = base + margin
                 if not self.moves.pick(block, &close[count]):
                     break
+                count += 1
+            if count:
+                self.moves.rate(-1, self.moves.trust)
             for k in range(count):
-                self.moves.make(block, close[k].entering)
-                if self._offer(INFINITY):
-                    return True
+                # A swap that is just a drop and an unrelated add has lost with them.
+                apart = dropped + self.moves.rated_value(-1, close[k].entering) - base
+                if self.moves.support.count >= self.moves.cap or close[k].value < apart - margin / 10:
+                    self.moves.make(block, close[k].entering)
+                    if self._offer(INFINITY):
+                        return True
         return False
 
     cdef int _escape(self) except -1 nogil:
-        """Kicks the support out of its optimum and descends again, the gentlest kicks first."""
-        cdef index count = self._list_kicks(), k
-        cdef double limit = self.moves.work + self.effort, margin = SWAP_MARGIN * self.charge()
+        cdef index count = self.kicks.plan(), k
+        cdef double limit = self.moves.work + self.effort * K[0], margin = MARGIN / 2 * self.moves.charge()
         for k in range(count):
             if self.moves.work > limit:
                 break
-            self._kick(self._queue[k].item % KINDS, self._queue[k].item // KINDS)
+            self.kicks.make(k)
             if self._offer(margin):
                 return True
         return False
 
-    cdef index _list_kicks(self) except -1 nogil:
-        cdef index size = self.moves.support.count, count = 0, member, block
-        cdef double base = self.moves.value, charge = self.charge(), dropped
-        cdef Move move
-        self.reserve(&self._queue, 3 * size + 16, sizeof(Ranked))
-        for member in range(size):
-            block = self.moves.support.members[member]
-            dropped = self.moves.value_without(block) + self.moves.toll[block]
-            move.value = INFINITY
-            self.moves.best_entry(block, &move)
-            self._queue[count] = Ranked(min(dropped, move.value) - base, block * KINDS + EVICT)
-            count += 1
-            if dropped < move.value < INFINITY:
-                self._queue[count] = Ranked(move.value - base, block * KINDS + REPLACE)
-                count += 1
-            if self._partner(block) >= 0:
-                self._queue[count] = Ranked(
-                    min(dropped, move.value) - base + charge, block * KINDS + EVICT_PAIR
-                )
-                count += 1
-        self.moves.rate(-1, self.moves.trust)
-        for member in range(8):
-            move.value = INFINITY
-            if self.moves.pick(-1, &move):
-                self._queue[count] = Ranked(move.value - base, move.entering * KINDS + FORCE)
-                count += 1
-        self._queue[count] = Ranked(0, (2 + size // 2) * KINDS + OVERSHOOT)
-        self._queue[count + 1] = Ranked(charge, RIDGE)
-        sort_ranked(self._queue, count + 2)
-        return count + 2
-
-    cdef index _partner(self, index block) noexcept nogil:
-        """The member whose estimate is most entangled with this one's, or -1 if none is."""
-        cdef index member, other, found = -1
-        cdef double most = 0.3, kinship
-        for member in range(self.moves.support.count):
-            other = self.moves.support.members[member]
-            kinship = self.model.first.tableau.kinship(block, other)
-            if other != block and kinship > most:
-                found, most = other, kinship
-        return found
-
-    cdef int _kick(self, index kind, index block) except -1 nogil:
-        cdef Move move
-        if kind == EVICT:
-            return self._evict(block, -1)
-        if kind == EVICT_PAIR:
-            return self._evict(block, self._partner(block))
-        if kind == REPLACE:
-            move.value = INFINITY
-            return self._force(block, move.entering) if self.moves.best_entry(block, &move) else 0
-        if kind == FORCE:
-            return self._force(-1, block)
-        return self._overshoot(block) if kind == OVERSHOOT else self._start_from_ridge()
-
-    cdef int _evict(self, index block, index partner) except -1 nogil:
-        cdef double trust = self.moves.trust[block], other = self.moves.trust[max(partner, 0)]
-        self.moves.trust[block] = self.moves.trust[max(partner, 0)] = 0
-        self.moves.make(block, -1)
-        if partner >= 0 and self.moves.support.chosen[partner]:
-            self.moves.make(partner, -1)
-        cdef index made = self.moves.descend(PLENTY)
-        self.moves.trust[block], self.moves.trust[max(partner, 0)] = trust, other
-        if made > 1 or partner >= 0:
-            self.moves.descend(PLENTY)
-        return 0
-
-    cdef int _force(self, index leaving, index entering) except -1 nogil:
-        self.moves.make(leaving, entering)
-        self.moves.locked[entering] = True
-        cdef index made = self.moves.descend(PLENTY)
-        self.moves.locked[entering] = False
-        if made:
-            self.moves.descend(PLENTY)
-        return 0
-
-    cdef int _overshoot(self, index extra) except -1 nogil:
-        cdef Move move
-        for _ in range(extra):
-            move.value = INFINITY
-            if (
-                self.model.first.tableau.now.rank + 2 >= self.model.first.family.count
-                or not self.moves.best_entry(-1, &move)
-            ):
-                break
-            self.moves.make(-1, move.entering)
-        self.moves.descend(PLENTY)
-        return 0
-
-    cdef int _start_from_ridge(self) except -1 nogil:
-        cdef index size = self.moves.support.count, member, block
-        cdef Move move
-        self.ridge.active.assign(self.moves.support)
-        self.moves.rate(-1, self.moves.trust)
-        for _ in range(min(size + 12, <index>self.model.first.family.count // 2 - size)):
-            move.value = INFINITY
-            if not self.moves.pick(-1, &move):
-                break
-            self.ridge.active.toggle(move.entering)
-        self.ridge.propose(0.5)
-        for member in range(size - 1, -1, -1):
-            if member < self.moves.support.count:
-                block = self.moves.support.members[member]
-                if not self.ridge.active.chosen[block]:
-                    self.moves.make(block, -1)
-        for member in range(self.ridge.active.count):
-            if not self.moves.support.chosen[self.ridge.active.members[member]]:
-                self.moves.make(-1, self.ridge.active.members[member])
-        self.moves.descend(PLENTY)
-        return 0
-
     cdef int _break_ties(self) except -1 nogil:
         """Replaces a member by an equally good block that comes earlier in X."""
         cdef index member, block, first
-        cdef double tolerance
+        cdef double tolerance, tie
         cdef Move move
-        cdef uint64_t key
         for member in range(self.moves.support.count):
             block = first = self.moves.support.members[member]
+            tie = self.moves.value + self.moves.toll[block]
             tolerance = 1e-8 * fabs(self.moves.value_without(block) - self.moves.value) + LEAST_GAIN
-            self.moves.rate(block, self.moves.trust)
-            move.value = self.moves.value + self.moves.toll[block] + tolerance
+            self.moves.rate(block, self.moves.selectable)
+            move.value = tie + tolerance
             while self.moves.pick(block, &move):
                 if (
                     self.working.block_source[move.entering] < self.working.block_source[first]
-                    and move.value > self.moves.value + self.moves.toll[block] - tolerance
+                    and move.value > tie - tolerance
                 ):
                     first = move.entering
-                move.value = self.moves.value + self.moves.toll[block] + tolerance
+                move.value = tie + tolerance
             if first != block:
                 self.moves.make(block, first)
-                key = ~self.moves.support.fingerprint + scramble(self.model.epoch)
-                if self._tried[key % REMEMBERED] != key:
-                    self._tried[key % REMEMBERED] = key
-                    if self.model.beats(self.moves.support, True, self.model.value + 1e-3):
-                        self.model.adopt(self.moves.support)
-                        self._pending = False
-                        self.moves.start()
-                        return True
+                if self._is_new(~self.moves.support.fingerprint) and self.model.beats(
+                    self.moves.support, True, self.model.value + 1e-3, OPTIMISM
+                ):
+                    self.model.adopt(self.moves.support)
+                    self._stand_at_model()
+                    return True
                 self.moves.restore(BASE)
         return False

@@ -6,8 +6,6 @@ from .family cimport scaled
 from .vmath cimport zero
 
 cdef double TOLERANCE = 1e-4  # of a refit during the search, in -2 loglik
-# A refit stops once it would lose even with this many times the gain that Newton predicts.
-cdef double OPTIMISM = 8
 cdef int MOST_STEPS = 100
 
 
@@ -76,8 +74,8 @@ cdef class Model(Workspace):
             change += predicted_change(<Channel>self.channels[c], optimism)
         return self.value + change
 
-    cdef int beats(self, Support support, bint from_tableau, double bar) except -1 nogil:
-        """Refits a support, for as long as it has a chance to get below `bar`.
+    cdef int beats(self, Support support, bint from_tableau, double bar, double optimism) except -1 nogil:
+        """Refits a support while `optimism` times Newton's predicted gain would get below `bar`.
 
         Blocks that end up with no nonzero coefficient are taken out of it.
         """
@@ -92,7 +90,10 @@ cdef class Model(Workspace):
             ):
                 return False
         for _ in range(MOST_STEPS):
-            if bar < INFINITY and self._estimate(support, OPTIMISM) > bar + 0.1:
+            if (
+                bar < INFINITY and not self.first.family.met_invalid
+                and self._estimate(support, optimism) > bar + 0.1
+            ):
                 self.trial_value = self._estimate(support, 1)
                 return False
             moving = False
@@ -100,6 +101,8 @@ cdef class Model(Workspace):
                 moving |= advance(<Channel>self.channels[c])
             if not moving:
                 break
+        for c in range(self.n_channels):
+            (<Channel>self.channels[c]).newton.finish_at_edge((<Channel>self.channels[c]).null, TOLERANCE)
 
         if self.working.bounded:
             self._drop_unused(support)
@@ -136,7 +139,7 @@ cdef class Model(Workspace):
     cdef int refit(self, Support support) except -1 nogil:
         """Adopts a support whatever its value. False if no valid fit of it was found."""
         self.epoch += 1
-        if not self.beats(support, False, INFINITY):
+        if not self.beats(support, False, INFINITY, 0):
             self.value = INFINITY
             return False
         self.adopt(support)

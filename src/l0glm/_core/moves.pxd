@@ -6,6 +6,7 @@ from .working_set cimport Support, WorkingSet
 
 cdef enum:
     MOST_VETOES = 8
+    PLENTY = 100000  # moves
 
 cdef struct Move:
     index leaving  # a block, or -1
@@ -18,8 +19,9 @@ cdef class Moves(Workspace):
     cdef WorkingSet working
     cdef Support support
     cdef double value
-    cdef index cap
+    cdef index cap, least
     cdef double work  # tableau entries visited so far
+    cdef double* selectable  # per block: 1, or 0 if mandatory
     cdef double* trust  # per block: the share of its predicted gain to believe; 0 bars it
     cdef double* toll  # and what to add to its predicted cost of leaving
     cdef char* locked
@@ -40,6 +42,8 @@ cdef class Moves(Workspace):
     cdef int make(self, index leaving, index entering) except -1 nogil
     cdef double value_without(self, index block) except? -1 nogil
     cdef int rate(self, index leaving, const double* trust) except -1 nogil
+    cdef double rated_value(self, index leaving, index entering) except? -1 nogil
+    cdef double charge(self) except? -1 nogil
     cdef int pick(self, index leaving, Move* best) except -1 nogil
     cdef int best_drop(self, Move* best) except -1 nogil
     cdef int best_entry(self, index leaving, Move* best) except -1 nogil

@@ -47,13 +47,15 @@ cdef class Moves(Workspace):
     cdef int start(self) except -1 nogil:
         """Stands at the model, which becomes the BASE."""
         cdef index blocks = self.working.n_blocks, b
+        self.doubles(&self.selectable, blocks)
         self.doubles(&self.trust, blocks)
         self.doubles(&self.toll, blocks)
         self.flags(&self.locked, blocks)
         self.doubles(&self._merit, blocks)
         self.doubles(&self._gain, blocks)
         for b in range(self._known_blocks, blocks):
-            self.trust[b], self.toll[b], self.locked[b] = b >= self.working.n_mandatory, 0, False
+            self.selectable[b] = self.trust[b] = b >= self.working.n_mandatory
+            self.toll[b], self.locked[b] = 0, False
         self._known_blocks = blocks
         self.model.expand()
         self.support.assign(self.model.support)
@@ -160,6 +162,16 @@ cdef class Moves(Workspace):
             loss += self.toll[leaving]
         return loss + self.model.penalty.cost(self.support, leaving, entering)
 
+    cdef double rated_value(self, index leaving, index entering) except? -1 nogil:
+        return self._value_with(leaving, entering, self._merit[entering])
+
+    cdef double charge(self) except? -1 nogil:
+        """The scale of the penalty: its charge for one more small block, or else for the first."""
+        cdef double charge = self.model.penalty.next_charge(self.support, 0)
+        if not 0 < charge < INFINITY:
+            charge = self.model.penalty.first_charge(self.support, 0)
+        return charge if 0.1 < charge < INFINITY else 0.1
+
     cdef int pick(self, index leaving, Move* best) except -1 nogil:
         """Replaces `best` by the best rated entry not yet picked, if that is better."""
         cdef index first = self.working.n_mandatory, end = self.working.n_blocks, found = -1, b
@@ -220,7 +232,7 @@ cdef class Moves(Workspace):
             if made >= most_moves and not too_large:
                 break
             best.value = INFINITY if too_large else before - LEAST_GAIN - 1e-13 * fabs(before)
-            found = self.best_drop(&best)
+            found = (too_large or self.support.count > self.least) and self.best_drop(&best)
             if not found and self.support.count < self.cap:
                 found = self.best_entry(-1, &best)
             for member in range(0 if found or too_large else self.support.count):

@@ -93,9 +93,9 @@ cdef class NegativeBinomial(Poisson):
             self.values[self.n_values], self.tallies[self.n_values] = y, weight
             self.n_values += 1
 
-    cdef int bind_rows(self, Family whole, index first, index n) except -1 nogil:
+    cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:
         self.theta, self.estimating = (<NegativeBinomial>whole).theta, False
-        return Glm.bind_rows(self, whole, first, n)
+        return Glm.bind_rows(self, whole, rows)
 
     cdef bint measure(self, const double* y, index n, Rows* rows) noexcept nogil:
         if not Poisson.measure(self, y, n, rows):

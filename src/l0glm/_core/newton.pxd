@@ -40,7 +40,7 @@ cdef class Newton(Workspace):
     cdef char* _fixed
     cdef double _first_value
     cdef bint _factorised
-    cdef int _idle_steps
+    cdef int _idle_steps, _blocked_steps, _most_blocked
 
     cdef int load(
         self, const index* columns, index count, const double* start, const char* usable
@@ -53,8 +53,10 @@ cdef class Newton(Workspace):
     cdef bint is_within(self, double tolerance) noexcept nogil
     cdef double progress(self) noexcept nogil
     cdef int converge(self, double tolerance) except -1 nogil
+    cdef int finish_at_edge(self, const double* interior, double tolerance) except -1 nogil
     cdef int factorise_at_optimum(self) except -1 nogil
     cdef void store(self, double* coef) noexcept nogil
+    cdef void _mix(self, const double* target, double share) noexcept nogil
     cdef int _find_gradient(self) except -1 nogil
     cdef int _find_step(self) except -1 nogil
     cdef int _precondition(self, double* x) except -1 nogil

@@ -12,6 +12,8 @@ from .vmath cimport add_scaled, copy, dot, padded, weighted_dot
 cdef double SLOW = 0.1  # a step that leaves this share of the decrement asks for a new Hessian
 cdef double NOISE = 1e-7  # gains below this many dispersions are lost in the deviance's rounding
 cdef int MOST_STEPS = 300
+cdef int MOST_BLOCKED = 3  # full steps out of the valid range, after which the optimum is at its edge
+cdef double FIRST_BARRIER = 0.01, BARRIER_FALL = 30
 
 
 cdef class Newton(Workspace):
@@ -61,18 +63,21 @@ cdef class Newton(Workspace):
         )
         return value if isfinite(value) else INFINITY
 
-    cdef void pull_toward(self, const double* target) noexcept nogil:
-        """Halves the distance to the working set's coefficients `target` while that helps."""
+    cdef void _mix(self, const double* target, double share) noexcept nogil:
+        """`_trial` gets this share of the present point, and the rest of `target`."""
         cdef index width = self.family.width, j
-        cdef double value, share
-        cdef int halving
-        for halving in range(12):
-            share = 0.5 if halving < 2 else 0.1 if halving < 11 else 0
-            for j in range(self.size):
-                self._trial[j] = 0 if self.unusable[j] else (
-                    share * self.beta[j]
-                    + (1 - share) * target[self.columns[j // width] * width + j % width]
-                )
+        for j in range(self.size):
+            self._trial[j] = 0 if self.unusable[j] else (
+                share * self.beta[j]
+                + (1 - share) * target[self.columns[j // width] * width + j % width]
+            )
+
+    cdef void pull_toward(self, const double* target) noexcept nogil:
+        """Shortens the way to the working set's coefficients `target` while that helps."""
+        cdef double value
+        cdef int turn
+        for turn in range(12):
+            self._mix(target, 0.5 if turn < 2 else 0.1 if turn < 11 else 0)
             value = self.evaluate(self._trial)
             if value >= self.value and self.value < INFINITY:
                 self.evaluate(self.beta)
@@ -90,7 +95,8 @@ cdef class Newton(Workspace):
     cdef int begin(self) except -1 nogil:
         """Also resumes after a change of `ridge` and `value`."""
         self._factorised = self.stalled = False
-        self._n_pairs = self._idle_steps = 0
+        self._n_pairs = self._idle_steps = self._blocked_steps = 0
+        self._most_blocked = MOST_BLOCKED if self.family.has_invalid_predictors else MOST_STEPS
         self._first_value = self.value
         self._find_gradient()
         return self._find_step()
@@ -176,6 +182,7 @@ cdef class Newton(Workspace):
             value = self._try_length(length)
             if value <= self.value - 1e-4 * length * self.decrement + slack:
                 break
+            self._blocked_steps += value == INFINITY and length == 1
             length *= 0.5 if value < self.value + 4 * length * self.decrement else 0.2
             if length < 1e-15:
                 self.evaluate(self.beta)
@@ -197,8 +204,8 @@ cdef class Newton(Workspace):
         cdef index size = self.size, j
         cdef double before = self.decrement, length = self._search_line()
         self.working.panel.probe.watch.poll()
+        self.stalled = length == 0 or (self._blocked_steps > self._most_blocked)
         if length == 0:
-            self.stalled = True
             return 0
 
         cdef double* pair = self._pairs + 2 * size * (self._n_pairs % MOST_PAIRS)
@@ -221,7 +228,7 @@ cdef class Newton(Workspace):
 
         if self.decrement > 0.9 * before and self.is_within(NOISE):
             self._idle_steps += 1
-            self.stalled = self._idle_steps > 3
+            self.stalled |= self._idle_steps > 3
         return 0
 
     cdef bint is_within(self, double tolerance) noexcept nogil:
@@ -240,6 +247,35 @@ cdef class Newton(Workspace):
             if self.stalled or self.is_within(tolerance):
                 break
             self.step()
+        return 0
+
+    cdef int finish_at_edge(self, const double* interior, double tolerance) except -1 nogil:
+        """Steps that halve against the edge of the valid range jam there, short of the optimum.
+
+        If that may have happened, this follows a weakening barrier from nearer to `interior`.
+        """
+        if not self.family.met_invalid or not self.family.has_invalid_predictors or not (
+            self._blocked_steps > MOST_BLOCKED or self.family.is_near_edge(self.eta)
+        ):
+            return 0
+        cdef double unit = dispersion_at(&self.scale, self.value), strength = FIRST_BARRIER
+        cdef Scale scale = self.scale
+        self._mix(interior, 0.95)
+        if self.evaluate(self._trial) < INFINITY:
+            copy(self._trial, self.beta, self.size)
+        self.scale = Scale(unit, unit, 1, -INFINITY)
+        while True:
+            self.family.use_barrier(strength * unit)
+            self.value = self.evaluate(self.beta)
+            self.assemble(None)
+            self.begin()
+            self._most_blocked = MOST_STEPS
+            self.converge(strength / 10)
+            if strength <= max(tolerance / 100, 1e-9):
+                break
+            strength /= BARRIER_FALL
+        self.family.use_barrier(0)
+        self.scale, self.value = scale, self.evaluate(self.beta)
         return 0
 
     cdef int factorise_at_optimum(self) except -1 nogil:

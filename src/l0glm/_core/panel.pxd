@@ -6,6 +6,7 @@ from .vmath cimport index
 cdef class Panel(Workspace):
     cdef Design design
     cdef Probe probe
+    cdef bint is_sparse
     cdef index first_row, n, count
 
     cdef int reset(self, index first_row, index n) except -1 nogil
@@ -25,4 +26,5 @@ cdef class Panel(Workspace):
         const double* weight, double* out, index stride,
     ) except -1 nogil
     cdef double norm(self, index column, const double* weight) noexcept nogil
+    cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil

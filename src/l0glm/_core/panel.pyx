@@ -50,6 +50,10 @@ cdef class Panel(Workspace):
         """The weighted sum of squares."""
         return 0
 
+    cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil:
+        """The same with each square x^2 divided by 1 + |step * x|."""
+        return 0
+
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
         """Loads the probe with these columns times its `root`, and room for further vectors."""
         raise NotImplementedError

@@ -50,6 +50,7 @@ cdef class Report(Workspace):
         if not statistics[<int>IS_VALID]:
             return 0
         channel.newton.converge(TOLERANCE)
+        channel.newton.finish_at_edge(channel.null, TOLERANCE)
         cdef double deviance = channel.newton.value
         cdef double dispersion = channel.family.best_dispersion(&channel.scale, deviance)
         statistics[<int>CONVERGED] = channel.newton.is_within(CONVERGED_WITHIN)

@@ -21,7 +21,6 @@ cdef class Search(Workspace):
     cdef Support best
     cdef Report report
     cdef bint _wants_pilot
-    cdef double _null_deviance
     cdef char* _overdispersed
     cdef double* _row_weight
 
@@ -31,7 +30,7 @@ cdef class Search(Workspace):
     cdef int pursue(self, Goal goal) except -1 nogil
     cdef int describe(self, Goal goal, index goal_number, double* statistics, index stride) except -1 nogil
     cdef int _set_objective(self, Goal goal) except -1 nogil
-    cdef index _size_beyond_chance(self) noexcept nogil
+    cdef index _more_by_chance(self) noexcept nogil
     cdef int _start_from_user(self) except -1 nogil
     cdef int _solve(self, Goal goal) except -1 nogil
     cdef int _solve_with_pilot(self, Goal goal) except -1 nogil

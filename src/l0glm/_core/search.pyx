@@ -1,6 +1,6 @@
 """One problem from start to report: a single channel, or all that share a support."""
 
-from libc.math cimport INFINITY, lgamma
+from libc.math cimport INFINITY, M_LN2, lgamma
 
 from .channel cimport Channel
 from .family cimport Family, dispersion_at
@@ -19,6 +19,7 @@ cdef enum:
     MOST_DISPERSIONS = 30  # rounds of the quasi families' fixed point
 
 cdef double OVERDISPERSED_Z = 1.6449  # one-sided, at 5%
+cdef double FULLEST_SPARSE = 0.15  # beyond this, the working set is quicker stored in full
 cdef index MOST_STARTING = 256  # a user's start with more blocks only screens
 
 
@@ -54,7 +55,10 @@ cdef class Search(Workspace):
         self.task, self.probe = task, Probe(threads, watch)
         self.owns_survey = survey is None
         self.survey = Survey() if survey is None else survey
-        panel = (SparsePanel if task.design.sparse else DensePanel)(task.design, self.probe)
+        is_sparse = task.design.sparse and (
+            task.band_order != NULL or task.design.entries < FULLEST_SPARSE * task.design.n * task.design.p
+        )
+        panel = (SparsePanel if is_sparse else DensePanel)(task.design, self.probe)
         self.working = WorkingSet(task, self.survey, panel, family.width)
         self.model = Model(self.working, task.n_channels if task.shared_support else 1)
         self.explorer = Explorer(self.model)
@@ -83,7 +87,6 @@ cdef class Search(Workspace):
         if self._wants_pilot:
             self.model.use_pilot(True)
             self.model.refit(self.model.support)
-        self._null_deviance = self.model.first.deviance
         self.model.anchor()
         return keep
 
@@ -134,8 +137,7 @@ cdef class Search(Workspace):
         cdef index cap = <index>of_channel(goal.caps, self.model.first.number)[0], c
         if goal.limit != GIVEN:
             cap = min(
-                cap,
-                max(self.model.support.count, self._size_beyond_chance() if goal.limit == BEYOND_CHANCE else 0),
+                cap, self.model.support.count + (self._more_by_chance() if goal.limit == BEYOND_CHANCE else 0)
             )
         self.explorer.cap = cap
         self.model.penalty.goal = <void*>goal
@@ -146,21 +148,22 @@ cdef class Search(Workspace):
             self._overdispersed[c] = False
         return 0
 
-    cdef index _size_beyond_chance(self) noexcept nogil:
-        """The most blocks with which noise is still unlikely to be fitted perfectly.
+    cdef index _more_by_chance(self) noexcept nogil:
+        """The most blocks that can be added before noise may well be fitted perfectly.
 
         k of p columns can tell about C(p, k) C(n, k) outcomes apart (Cover 1965), and the
-        observed one has probability exp(-deviance / 2) under the empty model.
+        observed one has probability exp(-deviance / 2) under the present model. Beyond a coin
+        toss per row, a model runs away long before it is perfect.
         """
-        cdef double p = self.task.n_blocks, n = self.model.first.family.count
-        cdef double width = self.working.width * <double>self.task.design.p / max(p, 1)
-        cdef index k = 0
-        while k + 1 <= min(p, n / width) / 2 and (
-            log_choose(p, k + 1) + log_choose(n * self.working.width, (k + 1) * width)
-            < self._null_deviance / 2
-        ):
-            k += 1
-        return k if k + 1 <= min(p, n / width) / 2 else self.task.n_blocks
+        cdef double p = self.task.n_blocks, n = self.model.first.family.count * self.working.width
+        cdef double size = self.working.width * <double>self.task.design.p / max(p, 1), deviance = 0
+        cdef index k, c
+        for c in range(self.model.n_channels):
+            deviance += min((<Channel>self.model.channels[c]).deviance, 2 * M_LN2 * n)
+        for k in range(1, <index>(min(p, n / size) / 2) + 1):
+            if log_choose(p, k) + self.model.n_channels * log_choose(n, k * size) > deviance / 2:
+                return k - 1
+        return self.task.n_blocks
 
     cdef int _start_from_user(self) except -1 nogil:
         """Begins with every block that `start` has not excluded, if they are few."""
@@ -223,8 +226,8 @@ cdef class Search(Workspace):
             self.model.support.clear()
             self.model.refit(self.model.support)
             assumed = shrink * dispersion_at(&self.model.first.local, self.model.first.deviance)
-            self.explorer.local.ridge.select(shrink)
-            if not self.model.refit(self.explorer.local.ridge.active):
+            self.explorer.local.kicks.ridge.select(shrink)
+            if not self.model.refit(self.explorer.local.kicks.ridge.active):
                 break
             if self.model.support.count > self.explorer.cap and least < INFINITY:
                 break
@@ -287,7 +290,7 @@ cdef class Search(Workspace):
                 self.report.describe(self.model, <Channel>self.model.channels[c], run, row)
                 valid = row[<int>IS_VALID] != 0
         if valid and not self.task.relaxed:
-            self.explorer.local.ridge.shrink()
+            self.explorer.local.kicks.ridge.shrink()
             for c in range(self.model.n_channels):
                 self.report.replace_coefficients(
                     <Channel>self.model.channels[c], first_entry + c * self.model.first.newton.count

@@ -4,6 +4,12 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+
 /* log 2 in two parts, so that multiples of the first are exact. */
 static const double LN2_HIGH = 0x1.62e42feep-1, LN2_LOW = 0x1.a39ef35793c76p-33;
 /* Adding this rounds a double to an integer and leaves that integer in the low bits. */
@@ -59,13 +65,6 @@ SIMD_CLONES void simd_log(const double *x, double *out, ptrdiff_t n) {
     }
 }
 
-SIMD_CLONES double simd_sum(const double *x, ptrdiff_t n) {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (ptrdiff_t i = 0; i < n; i++) sum += x[i];
-    return sum;
-}
-
 SIMD_CLONES double simd_max(const double *x, ptrdiff_t n) {
     double most = -INFINITY;
 #pragma omp simd reduction(max : most)
@@ -80,9 +79,23 @@ SIMD_CLONES double simd_min(const double *x, ptrdiff_t n) {
     return least;
 }
 
+/* From here on, sums may be taken in any order. */
+#if defined(__clang__)
+#pragma clang fp reassociate(on)
+#elif defined(__GNUC__)
+#pragma GCC optimize("associative-math", "no-signed-zeros", "no-trapping-math", "unroll-loops")
+#elif defined(_MSC_VER)
+#pragma float_control(precise, off)
+#endif
+
+SIMD_CLONES double simd_sum(const double *x, ptrdiff_t n) {
+    double sum = 0;
+    for (ptrdiff_t i = 0; i < n; i++) sum += x[i];
+    return sum;
+}
+
 SIMD_CLONES double simd_dot(const double *a, const double *b, ptrdiff_t n) {
     double sum = 0;
-#pragma omp simd reduction(+ : sum)
     for (ptrdiff_t i = 0; i < n; i++) sum += a[i] * b[i];
     return sum;
 }
@@ -90,14 +103,18 @@ SIMD_CLONES double simd_dot(const double *a, const double *b, ptrdiff_t n) {
 SIMD_CLONES double simd_weighted_dot(const double *a, const double *b, const double *w,
                                      ptrdiff_t n) {
     double sum = 0;
-#pragma omp simd reduction(+ : sum)
     for (ptrdiff_t i = 0; i < n; i++) sum += w[i] * a[i] * b[i];
+    return sum;
+}
+
+SIMD_CLONES double simd_damped_squares(const double *x, const double *w, double step, ptrdiff_t n) {
+    double sum = 0;
+    for (ptrdiff_t i = 0; i < n; i++) sum += w[i] * x[i] * x[i] / (1 + fabs(step * x[i]));
     return sum;
 }
 
 SIMD_CLONES float simd_squared_norm(const float *x, ptrdiff_t n) {
     float sum = 0;
-#pragma omp simd reduction(+ : sum)
     for (ptrdiff_t i = 0; i < n; i++) sum += x[i] * x[i];
     return sum;
 }
@@ -106,7 +123,6 @@ SIMD_CLONES float simd_squared_norm(const float *x, ptrdiff_t n) {
 SIMD_CLONES void simd_moments(const double *x, double shift, const double *w, const double *v,
                               ptrdiff_t n, double *sums) {
     double first = 0, second = 0, product = 0;
-#pragma omp simd reduction(+ : first, second, product)
     for (ptrdiff_t i = 0; i < n; i++) {
         double d = x[i] - shift, weighted = w[i] * d;
         first += weighted, second += weighted * d, product += v[i] * d;
@@ -122,7 +138,6 @@ SIMD_CLONES void simd_moments(const double *x, double shift, const double *w, co
 SIMD_CLONES void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double *out) {
     const double *a0 = a[0], *a1 = a[1], *a2 = a[2], *a3 = a[3];
     double s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-#pragma omp simd reduction(+ : s0, s1, s2, s3)
     for (ptrdiff_t i = 0; i < n; i++) ADD_DOTS(s, b);
     STORE_DOTS(s, out);
 }
@@ -133,7 +148,24 @@ SIMD_CLONES void simd_dots_4x3(const double *const *a, const double *const *b, p
     const double *b0 = b[0], *b1 = b[1], *b2 = b[2];
     double r0 = 0, r1 = 0, r2 = 0, r3 = 0, s0 = 0, s1 = 0, s2 = 0, s3 = 0;
     double t0 = 0, t1 = 0, t2 = 0, t3 = 0;
-#pragma omp simd reduction(+ : r0, r1, r2, r3, s0, s1, s2, s3, t0, t1, t2, t3)
     for (ptrdiff_t i = 0; i < n; i++) ADD_DOTS(r, b0), ADD_DOTS(s, b1), ADD_DOTS(t, b2);
     STORE_DOTS(r, out), STORE_DOTS(s, out + 4), STORE_DOTS(t, out + 8);
+}
+
+/* Adds to out[j * stride + v], for 6 columns j of a tile and 16 vectors v, their products over n
+   rows. It also prefetches n cache lines: unlike BLAS, it can compute while X is on its way. */
+SIMD_CLONES void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,
+                                 const float *vectors, ptrdiff_t stride, ptrdiff_t n, float *out,
+                                 const char *ahead, ptrdiff_t ahead_step) {
+    float sums[6][16];
+    for (int j = 0; j < 6; j++) memcpy(sums[j], out + j * stride, sizeof sums[j]);
+    for (ptrdiff_t i = 0; i < n; i++, tile += row_step, vectors += stride, ahead += ahead_step) {
+        PREFETCH(ahead);
+#pragma omp simd
+        for (int v = 0; v < 16; v++) {
+#define ADD_COLUMN(j) sums[j][v] += tile[j * column_step] * vectors[v]
+            ADD_COLUMN(0), ADD_COLUMN(1), ADD_COLUMN(2), ADD_COLUMN(3), ADD_COLUMN(4), ADD_COLUMN(5);
+        }
+    }
+    for (int j = 0; j < 6; j++) memcpy(out + j * stride, sums[j], sizeof sums[j]);
 }

@@ -1,5 +1,6 @@
 """A panel stored by columns and, for Gram matrices, by rows."""
 
+from libc.math cimport fabs
 from libc.string cimport memset
 
 from .design cimport Listing
@@ -58,6 +59,9 @@ cdef void gram_item(void* context, index b, int thread) noexcept nogil:
 
 cdef class SparsePanel(Panel):
     """It always covers all of the design's rows."""
+
+    def __cinit__(self):
+        self.is_sparse = True
 
     cdef int reset(self, index first_row, index n) except -1 nogil:
         cdef index i
@@ -165,6 +169,14 @@ cdef class SparsePanel(Panel):
             return weighted_dot(self.value + first, self.value + first, weight, self.n)
         for e in range(first, end):
             result += weight[self.row[e]] * self.value[e] * self.value[e]
+        return result
+
+    cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil:
+        cdef index e
+        cdef double result = 0, x
+        for e in range(self.start[column], self.start[column + 1]):
+            x = self.value[e]
+            result += weight[self.row[e]] * x * x / (1 + fabs(step * x))
         return result
 
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:

@@ -5,7 +5,6 @@ from .working_set cimport Support, WorkingSet
 
 cdef enum Level:  # the snapshots that can be kept at once
     BASE
-    BEST
     UNDO
     LEVELS
 

@@ -17,7 +17,7 @@ cpdef enum Dispersion:
 cpdef enum Limit:
     GIVEN
     PREVIOUS_SIZE  # no more blocks than the previous goal selected
-    BEYOND_CHANCE  # the same, or as many as cannot fit noise perfectly if that is more
+    BEYOND_CHANCE  # the same, plus as many as cannot fit noise perfectly
 
 # One array per channel, `stride` apart; a stride of 0 shares one. `data` may be NULL.
 cdef struct PerChannel:

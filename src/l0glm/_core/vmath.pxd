@@ -17,12 +17,19 @@ cdef extern from "simd.h" nogil:
     double weighted_dot "simd_weighted_dot"(
         const double* a, const double* b, const double* w, index n
     )
+    double damped_squares "simd_damped_squares"(
+        const double* x, const double* w, double step, index n
+    )
     float squared_norm "simd_squared_norm"(const float* x, index n)
     void shifted_moments "simd_moments"(
         const double* x, double shift, const double* w, const double* v, index n, double* sums
     )
     void dots_4x1 "simd_dots_4x1"(const double** a, const double* b, index n, double* out)
     void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
+    void cross_6x16 "simd_cross_6x16"(
+        const float* tile, index row_step, index column_step, const float* vectors, index stride,
+        index n, float* out, const char* ahead, index ahead_step,
+    )
 
 
 cdef inline void copy(const double* source, double* out, index n) noexcept nogil:

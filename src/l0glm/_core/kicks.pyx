@@ -1,0 +1,163 @@
+"""Ways out of a local optimum: an uphill move that is protected for one descent."""
+
+from libc.math cimport INFINITY
+
+from .memory cimport sort_ranked
+from .moves cimport PLENTY, Move
+
+cdef enum Kind:
+    EVICT  # a member, which may not return
+    EVICT_PAIR  # and its partner
+    REPLACE  # a member by its best stand-in, which may not leave
+    FORCE  # a block in
+    OVERSHOOT  # add several blocks, then prune
+    GROW  # the same, with swaps at the larger size
+    SHRINK
+    RIDGE
+    KINDS
+
+cdef index MOST_FORCED = 8, RIDGE_CANDIDATES = 12
+cdef double ENTANGLED = 0.3  # correlation of two estimates
+cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each other
+
+cdef double[16] K
+def knobs(*v):
+    for i, x in enumerate(v):
+        K[i] = x
+knobs(5,0,1,0,12,1,8,1,0,0)
+
+
+cdef class Kicks(Workspace):
+    def __init__(self, Moves moves):
+        self.moves, self.ridge = moves, AdaptiveRidge(moves.model)
+
+    cdef void _add(self, int kind, index argument, double barrier) noexcept nogil:
+        self._queue[self._count] = Ranked(barrier, argument * <index>KINDS + kind)
+        self._count += 1
+
+    cdef index plan(self) except -1 nogil:
+        """Lists the kicks from the moves' support, the gentlest first. Returns their number."""
+        cdef index size = self.moves.support.count, member, block
+        cdef double base = self.moves.value, charge = self.moves.charge(), dropped, barrier
+        cdef Move move
+        self._count = 0
+        self.reserve(&self._queue, 3 * size + 64 + <index>KINDS, sizeof(Ranked))
+        for member in range(size):
+            block = self.moves.support.members[member]
+            dropped = self.moves.value_without(block) + self.moves.toll[block]
+            move.value = INFINITY
+            self.moves.best_entry(block, &move)
+            barrier = min(dropped, move.value) - base
+            self._add(EVICT, block, barrier + K[8] * charge)
+            if dropped < move.value < INFINITY:
+                self._add(REPLACE, block, move.value - base)
+            if self._partner(block) >= 0:
+                self._add(EVICT_PAIR, block, barrier + K[7] * charge)
+        self.moves.rate(-1, self.moves.trust)
+        for _ in range(<index>K[6]):
+            move.value = INFINITY
+            if self.moves.pick(-1, &move):
+                self._add(FORCE, move.entering, move.value - base + K[9] * charge)
+        self._add(OVERSHOOT, 2 + size // 2, 0)
+        self._add(RIDGE, 0, K[5] * charge)
+        if K[0]:
+            self._add(GROW, <index>K[0], K[1] * charge)
+        if K[2] and size > K[2]:
+            self._add(SHRINK, <index>K[2], K[3] * charge)
+        sort_ranked(self._queue, self._count)
+        return self._count
+
+    cdef int make(self, index number) except -1 nogil:
+        """Makes a planned kick, and descends from there."""
+        cdef index kind = self._queue[number].item % KINDS, argument = self._queue[number].item // KINDS
+        cdef Move move
+        if kind == EVICT or kind == EVICT_PAIR:
+            return self._evict(argument, self._partner(argument) if kind == EVICT_PAIR else -1)
+        if kind == REPLACE:
+            move.value = INFINITY
+            self.moves.best_entry(argument, &move)
+            return self._force(argument, move.entering)
+        if kind == FORCE:
+            return self._force(-1, argument)
+        if kind == RIDGE:
+            self._start_from_ridge()
+        elif kind == SHRINK:
+            self._descend_at_size(self.moves.support.count - argument)
+        else:
+            self._grow(argument)
+            if kind == GROW:
+                self._descend_at_size(self.moves.support.count)
+        self.moves.descend(PLENTY)
+        return 0
+
+    cdef index _partner(self, index block) noexcept nogil:
+        """The member whose estimate is most entangled with this one's, or -1 if none is."""
+        cdef index member, other, found = -1
+        cdef double most = ENTANGLED, kinship
+        for member in range(self.moves.support.count):
+            other = self.moves.support.members[member]
+            kinship = self.moves.model.first.tableau.kinship(block, other)
+            if other != block and kinship > most:
+                found, most = other, kinship
+        return found
+
+    cdef int _evict(self, index block, index partner) except -1 nogil:
+        cdef index other = partner if partner >= 0 else block
+        cdef double trust = self.moves.trust[block], other_trust = self.moves.trust[other]
+        self.moves.trust[block] = self.moves.trust[other] = 0
+        self.moves.make(block, -1)
+        if self.moves.support.chosen[other]:
+            self.moves.make(other, -1)
+        cdef index made = self.moves.descend(PLENTY)
+        self.moves.trust[block], self.moves.trust[other] = trust, other_trust
+        if made > 1 or partner >= 0:  # else the best move is the way back
+            self.moves.descend(PLENTY)
+        return 0
+
+    cdef int _force(self, index leaving, index entering) except -1 nogil:
+        self.moves.make(leaving, entering)
+        self.moves.locked[entering] = True
+        cdef index made = self.moves.descend(PLENTY)
+        self.moves.locked[entering] = False
+        if made:
+            self.moves.descend(PLENTY)
+        return 0
+
+    cdef int _grow(self, index extra) except -1 nogil:
+        cdef Move move
+        for _ in range(extra):
+            move.value = INFINITY
+            if (
+                self.moves.model.first.tableau.now.rank + 2 >= self.moves.model.first.family.count
+                or not self.moves.best_entry(-1, &move)
+            ):
+                break
+            self.moves.make(-1, move.entering)
+        return 0
+
+    cdef int _descend_at_size(self, index size) except -1 nogil:
+        cdef index cap = self.moves.cap
+        self.moves.cap = self.moves.least = size
+        self.moves.descend(<index>K[10] if K[10] else PLENTY)
+        self.moves.cap, self.moves.least = cap, 0
+        return 0
+
+    cdef int _start_from_ridge(self) except -1 nogil:
+        """Jumps to what adaptive ridge keeps of the members and the best other blocks."""
+        cdef index size = self.moves.support.count, member, block
+        cdef Move move
+        self.ridge.active.assign(self.moves.support)
+        self.moves.rate(-1, self.moves.trust)
+        for _ in range(min(size + <index>K[4], <index>self.moves.model.first.family.count // 2 - size)):
+            move.value = INFINITY
+            if not self.moves.pick(-1, &move):
+                break
+            self.ridge.active.toggle(move.entering)
+        self.ridge.propose(RIDGE_DISPERSION)
+        for block in range(self.moves.working.n_mandatory, self.moves.working.n_blocks):
+            if self.moves.support.chosen[block] and not self.ridge.active.chosen[block]:
+                self.moves.make(block, -1)
+        for member in range(self.ridge.active.count):
+            if not self.moves.support.chosen[self.ridge.active.members[member]]:
+                self.moves.make(-1, self.ridge.active.members[member])
+        return 0

@@ -1,0 +1,19 @@
+from .channel cimport Channel
+from .family cimport Family
+from .memory cimport Workspace
+from .vmath cimport index
+
+
+cdef class Preview(Workspace):
+    cdef Channel channel
+    cdef Family family
+    cdef bint is_cheap
+    cdef bint has_heavy_tails  # some column has, so score statistics may be far too low
+    cdef double* _rows
+    cdef const double* _x
+    cdef double _coef, _ridge
+
+    cdef double firmness(self, index column, double charge) noexcept nogil
+    cdef double correction(self, index column) except? -1 nogil
+    cdef int _gather(self, index column) except -1 nogil
+    cdef double _deviance(self, double step, double* gradient, double* curvature) noexcept nogil

@@ -1,0 +1,102 @@
+"""How far the quadratic model is off about one column, for much less than a refit."""
+
+from libc.math cimport fabs
+
+from .family cimport Response, dispersion_at
+from .sparse_panel cimport SparsePanel
+from .vmath cimport dot, weighted_dot
+
+cdef double HEAVY_TAILED = 0.15  # firmness
+# A column is judged alone if it has at most this share of the rows, and at least this share of
+# its square is left after the model's other columns.
+cdef double MOST_ROWS = 0.125, LEAST_OWN = 0.7
+
+
+cdef class Preview(Workspace):
+    """For single columns in a single channel; it has no opinion on anything else."""
+
+    def __init__(self, Channel channel, bint is_alone):
+        self.channel = channel
+        self.is_cheap = (
+            is_alone and channel.working.scalar and channel.working.panel.is_sparse
+            and not channel.family.coupled
+        )
+        if self.is_cheap:
+            self.family = channel.working.task.make_family()
+
+    cdef double firmness(self, index column, double charge) noexcept nogil:
+        """The least share of its curvature that a column keeps on the way to earning its charge.
+
+        On a log or logit scale, a row's weight falls no faster than exp(-|change in predictor|).
+        """
+        if not (self.channel.working.scalar and self.channel.family.can_separate):
+            return 1
+        cdef double step = charge * dispersion_at(&self.channel.local, self.channel.deviance) / (
+            fabs(self.channel.tableau.target[column]) + 1e-300
+        )
+        cdef const double* weight = self.channel.anchor.weights(0, 0)
+        cdef double share = (
+            self.channel.working.panel.damped_norm(column, weight, step / 2)
+            / self.channel.gram.squares[column]
+        )
+        self.has_heavy_tails |= share < HEAVY_TAILED
+        return share if share > 1e-6 else 1e-6
+
+    cdef int _gather(self, index column) except -1 nogil:
+        cdef index first = (<SparsePanel>self.channel.working.panel).start[column], i
+        cdef index n = (<SparsePanel>self.channel.working.panel).start[column + 1] - first
+        cdef const int* rows = (<SparsePanel>self.channel.working.panel).row + first
+        cdef Response whole = self.channel.anchor.response
+        self.doubles(&self._rows, 4 * n)
+        for i in range(n):
+            self._rows[i], self._rows[n + i] = whole.y[rows[i]], whole.weight[rows[i]]
+            self._rows[2 * n + i] = self.channel.eta[rows[i]]
+        self._x = (<SparsePanel>self.channel.working.panel).value + first
+        self._coef, self._ridge = self.channel.coef[column], self.channel.working.ridge(column)
+        return self.family.bind_rows(self.channel.anchor, Response(n, self._rows, self._rows + n, NULL))
+
+    cdef double _deviance(self, double step, double* gradient, double* curvature) noexcept nogil:
+        """Of the column's rows, with only its own coefficient moved."""
+        cdef index n = self.family.response.n, i
+        cdef double* eta = self._rows + 3 * n
+        cdef double coef = self._coef + step
+        for i in range(n):
+            eta[i] = self._rows[2 * n + i] + step * self._x[i]
+        cdef double deviance = self.family.evaluate(eta) + self._ridge * coef * coef
+        gradient[0] = dot(self._x, self.family.score, n) - self._ridge * coef
+        curvature[0] = weighted_dot(self._x, self._x, self.family.weight, n) + self._ridge
+        return deviance
+
+    cdef double correction(self, index column) except? -1 nogil:
+        """The true change in deviance if the column left or entered, over the predicted one.
+
+        Zero if it cannot tell. The tableau must stand at the channel's fit.
+        """
+        if not self.is_cheap or self.channel.family.is_quadratic:
+            return 0
+        cdef const index* start = (<SparsePanel>self.channel.working.panel).start
+        cdef double diagonal = self.channel.tableau.diagonal[column]
+        cdef double own = diagonal if diagonal > 0 else -1 / diagonal
+        if (
+            start[column + 1] - start[column] > MOST_ROWS * self.channel.working.panel.n
+            or not own > LEAST_OWN * self.channel.gram.squares[column]
+        ):
+            return 0
+
+        cdef double gradient, curvature, here = 0, value, step
+        self._gather(column)
+        cdef double first = self._deviance(0, &gradient, &curvature), least = first
+        cdef double predicted = curvature * self._coef * self._coef
+        if self._coef:
+            value = (self._deviance(-self._coef, &gradient, &curvature) - first) / predicted
+            return value if 0 < value < 1e100 else 0
+        predicted, step = gradient * gradient / curvature, gradient / curvature
+        for _ in range(30):
+            value = self._deviance(here + step, &gradient, &curvature)
+            if not value < least:
+                step /= 3
+                continue
+            here, least, step = here + step, value, gradient / curvature
+            if gradient * step < 0.01 * (first - least):
+                return (first - least + gradient * step) / predicted
+        return 0
