@@ -8,7 +8,7 @@ from .screen cimport Screen
 from .task cimport Task
 from .vmath cimport index
 from .windows cimport Windows
-from .working_set cimport WorkingSet
+from .working_set cimport Support, WorkingSet
 
 
 cdef class Explorer(Workspace):
@@ -21,6 +21,7 @@ cdef class Explorer(Workspace):
     cdef const float* marginal
     cdef index cap
     cdef bint complete  # the working set holds every block that could enter
+    cdef Support _incumbent
     cdef bint _seeded
     cdef uint64_t _checked_support
     cdef double _checked_charge
@@ -34,5 +35,9 @@ cdef class Explorer(Workspace):
     cdef int _seed(self) except -1 nogil
     cdef double _charge_in_deviance(self) except? -1 nogil
     cdef int _is_checked(self) except -1 nogil
-    cdef int _check(self) except -1 nogil
+    cdef int _reach_local_optimum(self, bint thorough) except -1 nogil
+    cdef int _is_crowded(self) except -1 nogil
+    cdef int _may_be_masked(self, index deep) except -1 nogil
+    cdef int _look_beyond(self, index size, index turns) except -1 nogil
+    cdef int _check(self, index cap) except -1 nogil
     cdef int obey_cap(self) except -1 nogil

@@ -12,13 +12,19 @@ cdef index FIRST_BLOCKS = 48, LEAST_ADMITTED = 32
 cdef index FEW_COLUMNS = 64, FEW_SPARSE_COLUMNS = 2048, FEW_ENTRIES = 1 << 15
 cdef double REACH = 0.6  # a check admits blocks that would lose less than this many charges
 cdef double RECHECK = 0.7  # and holds until the charge has fallen to this share
-cdef double LEAST_EFFORT = 2e5, EFFORT_PER_ENTRY = 0.5
+cdef double LEAST_EFFORT = 4e5, EFFORT_PER_ENTRY = 0.7
+# With few rows, X is also checked from a model that is this many blocks too large,
+cdef index FEW_MORE = 4
+# and, if many weak effects may be masking each other, from one with a block for so many rows.
+cdef index ROWS_PER_BLOCK = 5, LEAST_DEEP = 16, DEEP_TURNS = 4
+cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest effects stand out
 
 
 cdef class Explorer(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.local, self.screen = LocalSearch(model), Screen(model)
+        self._incumbent = Support(model.working)
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
         ) * model.n_channels
@@ -28,7 +34,7 @@ cdef class Explorer(Workspace):
     cdef void forget(self, bint keep_working_set) noexcept nogil:
         """After a change of response or of the family's weights."""
         self._checked_charge = INFINITY
-        self.local.preview.has_heavy_tails = False
+        self.local.has_heavy_tails = False
         self.screen.forget()
         self.local.moves.forget()
         if not keep_working_set:
@@ -40,7 +46,7 @@ cdef class Explorer(Workspace):
         return self.model.admit(self.screen.blocks, count)
 
     cdef int converge(self, bint thorough) except -1 nogil:
-        cdef index c
+        cdef index deep = min(<index>self.model.first.family.count // ROWS_PER_BLOCK, self.cap), c
         if self.windows is not None:
             self.forget(False)
             if self.windows.converge(thorough, self.cap):
@@ -50,6 +56,15 @@ cdef class Explorer(Workspace):
             self.forget(False)
         self._seed()
         self.obey_cap()
+        self._reach_local_optimum(thorough)
+        if thorough and not self.complete and self.cap > 0:
+            while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
+                pass
+            if self._may_be_masked(deep):
+                self._look_beyond(deep, DEEP_TURNS)
+        return 0
+
+    cdef int _reach_local_optimum(self, bint thorough) except -1 nogil:
         while True:
             self.local.improve(False)
             if self._is_checked():
@@ -57,7 +72,49 @@ cdef class Explorer(Workspace):
                     self.local.improve(True)
                 if self._is_checked():
                     return 0
-            self._check()
+            self._check(self.cap)
+
+    cdef int _is_crowded(self) except -1 nogil:
+        """Whether the charges for the model and a few more blocks outnumber the observations."""
+        return (self.model.support.count + FEW_MORE) * self.local.moves.charge() > (
+            self.model.first.family.count * self.model.n_channels * self.working.width
+        )
+
+    cdef int _may_be_masked(self, index deep) except -1 nogil:
+        """Effects left out inflate an estimated dispersion, so those let in barely pay."""
+        cdef double charge = self.local.moves.charge()
+        cdef Move drop = Move(-1, -1, self.local.moves.value + charge)
+        return (
+            self.model.first.scale.most == INFINITY and self.model.first.scale.least != 1
+            and self.model.n_channels == 1 and self.working.scalar
+            and self.model.first.family.count < MASKING_ROWS * charge
+            and deep >= max(LEAST_DEEP, 2 * self.model.support.count)
+            and self.local.moves.best_drop(&drop)
+        )
+
+    cdef int _look_beyond(self, index size, index turns) except -1 nogil:
+        """Checks X from a model of too large a size, and prunes. Returns whether that helped."""
+        cdef double before = self.model.value, charge = self._checked_charge
+        cdef uint64_t checked = self._checked_support
+        cdef index turn
+        self._incumbent.assign(self.model.support)
+        for turn in range(turns):
+            self.local.moves.start()
+            self.local.kicks.grow(size - self.local.moves.support.count, turns > 1)
+            if turn and self.local.moves.support.fingerprint == self.model.support.fingerprint:
+                break
+            if not self.model.refit(self.local.moves.support):
+                break
+            self.local.moves.start()
+            self._check(size if turns > 1 else self.task.n_blocks)
+        if self.model.value < INFINITY:
+            self.obey_cap()
+            self.local.improve(False)
+        if not self.model.value < before:
+            self.model.refit(self._incumbent)
+        self._checked_support, self._checked_charge = checked, charge
+        self._reach_local_optimum(True)
+        return self.model.value < before - 1e-3
 
     cdef bint _is_small(self) noexcept nogil:
         if self.working.panel.is_sparse:
@@ -106,17 +163,17 @@ cdef class Explorer(Workspace):
             and self._charge_in_deviance() >= RECHECK * self._checked_charge
         )
 
-    cdef int _check(self) except -1 nogil:
+    cdef int _check(self, index cap) except -1 nogil:
         cdef Move drop
         cdef double surcharge = 0
         drop.value = INFINITY
-        if self.model.support.count >= self.cap and self.local.moves.best_drop(&drop):
+        if self.model.support.count >= cap and self.local.moves.best_drop(&drop):
             surcharge = max(drop.value - self.local.moves.value, 0)
         self._checked_support = self.model.support.fingerprint
         self._checked_charge = self._charge_in_deviance()
         cdef index count = self.screen.check(
             LEAST_ADMITTED + self.model.support.count, surcharge, 
-            (1 if self.local.preview.has_heavy_tails else REACH) * self.local.moves.charge()
+            (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
         )
         return self.model.admit(self.screen.blocks, count)
 

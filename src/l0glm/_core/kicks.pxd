@@ -12,10 +12,9 @@ cdef class Kicks(Workspace):
 
     cdef index plan(self) except -1 nogil
     cdef int make(self, index number) except -1 nogil
+    cdef int grow(self, index extra, bint with_swaps) except -1 nogil
     cdef void _add(self, int kind, index argument, double barrier) noexcept nogil
     cdef index _partner(self, index block) noexcept nogil
     cdef int _evict(self, index block, index partner) except -1 nogil
     cdef int _force(self, index leaving, index entering) except -1 nogil
-    cdef int _grow(self, index extra) except -1 nogil
-    cdef int _descend_at_size(self, index size) except -1 nogil
     cdef int _start_from_ridge(self) except -1 nogil

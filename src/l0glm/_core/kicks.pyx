@@ -8,23 +8,16 @@ from .moves cimport PLENTY, Move
 cdef enum Kind:
     EVICT  # a member, which may not return
     EVICT_PAIR  # and its partner
-    REPLACE  # a member by its best stand-in, which may not leave
+    REPLACE  # a member by one of its best stand-ins, which may not leave
     FORCE  # a block in
     OVERSHOOT  # add several blocks, then prune
     GROW  # the same, with swaps at the larger size
-    SHRINK
     RIDGE
     KINDS
 
-cdef index MOST_FORCED = 8, RIDGE_CANDIDATES = 12
+cdef index MOST_FORCED = 4, STAND_INS = 4, LEAST_GROWTH = 4, RIDGE_CANDIDATES = 12
 cdef double ENTANGLED = 0.3  # correlation of two estimates
 cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each other
-
-cdef double[16] K
-def knobs(*v):
-    for i, x in enumerate(v):
-        K[i] = x
-knobs(5,0,1,0,12,1,8,1,0,0)
 
 
 cdef class Kicks(Workspace):
@@ -37,56 +30,56 @@ cdef class Kicks(Workspace):
 
     cdef index plan(self) except -1 nogil:
         """Lists the kicks from the moves' support, the gentlest first. Returns their number."""
-        cdef index size = self.moves.support.count, member, block
+        cdef index size = self.moves.support.count, blocks = self.moves.working.n_blocks, member, block, rank
+        cdef bint is_entangled
         cdef double base = self.moves.value, charge = self.moves.charge(), dropped, barrier
         cdef Move move
         self._count = 0
-        self.reserve(&self._queue, 3 * size + 64 + <index>KINDS, sizeof(Ranked))
+        self.reserve(&self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked))
         for member in range(size):
             block = self.moves.support.members[member]
             dropped = self.moves.value_without(block) + self.moves.toll[block]
             move.value = INFINITY
             self.moves.best_entry(block, &move)
             barrier = min(dropped, move.value) - base
-            self._add(EVICT, block, barrier + K[8] * charge)
-            if dropped < move.value < INFINITY:
-                self._add(REPLACE, block, move.value - base)
-            if self._partner(block) >= 0:
-                self._add(EVICT_PAIR, block, barrier + K[7] * charge)
+            self._add(EVICT, block, barrier)
+            if move.value < (dropped + base) / 2:  # the two may do better side by side
+                self._add(FORCE, move.entering, barrier + charge)
+            is_entangled = self._partner(block) >= 0
+            if is_entangled:
+                self._add(EVICT_PAIR, block, barrier)
+            # An entangled pair moves together, so the second-best half of a move may be right.
+            for rank in range(STAND_INS if is_entangled else 1):
+                if move.value < INFINITY and (rank or dropped < move.value):
+                    self._add(REPLACE, block * blocks + move.entering, move.value - base + rank * charge)
+                move.value = INFINITY
+                self.moves.pick(block, &move)
         self.moves.rate(-1, self.moves.trust)
-        for _ in range(<index>K[6]):
+        for _ in range(MOST_FORCED):
             move.value = INFINITY
             if self.moves.pick(-1, &move):
-                self._add(FORCE, move.entering, move.value - base + K[9] * charge)
+                self._add(FORCE, move.entering, move.value - base)
         self._add(OVERSHOOT, 2 + size // 2, 0)
-        self._add(RIDGE, 0, K[5] * charge)
-        if K[0]:
-            self._add(GROW, <index>K[0], K[1] * charge)
-        if K[2] and size > K[2]:
-            self._add(SHRINK, <index>K[2], K[3] * charge)
+        self._add(GROW, LEAST_GROWTH, 0)
+        self._add(GROW, 2 * LEAST_GROWTH, charge / 2)
+        self._add(RIDGE, 0, charge)
         sort_ranked(self._queue, self._count)
         return self._count
 
     cdef int make(self, index number) except -1 nogil:
         """Makes a planned kick, and descends from there."""
         cdef index kind = self._queue[number].item % KINDS, argument = self._queue[number].item // KINDS
-        cdef Move move
+        cdef index blocks = self.moves.working.n_blocks
         if kind == EVICT or kind == EVICT_PAIR:
             return self._evict(argument, self._partner(argument) if kind == EVICT_PAIR else -1)
         if kind == REPLACE:
-            move.value = INFINITY
-            self.moves.best_entry(argument, &move)
-            return self._force(argument, move.entering)
+            return self._force(argument // blocks, argument % blocks)
         if kind == FORCE:
             return self._force(-1, argument)
         if kind == RIDGE:
             self._start_from_ridge()
-        elif kind == SHRINK:
-            self._descend_at_size(self.moves.support.count - argument)
         else:
-            self._grow(argument)
-            if kind == GROW:
-                self._descend_at_size(self.moves.support.count)
+            self.grow(argument, kind == GROW)
         self.moves.descend(PLENTY)
         return 0
 
@@ -123,7 +116,9 @@ cdef class Kicks(Workspace):
             self.moves.descend(PLENTY)
         return 0
 
-    cdef int _grow(self, index extra) except -1 nogil:
+    cdef int grow(self, index extra, bint with_swaps) except -1 nogil:
+        """Adds the best blocks one by one, whatever they cost, and ignoring the cap."""
+        cdef index cap = self.moves.cap
         cdef Move move
         for _ in range(extra):
             move.value = INFINITY
@@ -133,13 +128,10 @@ cdef class Kicks(Workspace):
             ):
                 break
             self.moves.make(-1, move.entering)
-        return 0
-
-    cdef int _descend_at_size(self, index size) except -1 nogil:
-        cdef index cap = self.moves.cap
-        self.moves.cap = self.moves.least = size
-        self.moves.descend(<index>K[10] if K[10] else PLENTY)
-        self.moves.cap, self.moves.least = cap, 0
+        if with_swaps:
+            self.moves.cap = self.moves.least = self.moves.support.count
+            self.moves.descend(PLENTY)
+            self.moves.cap, self.moves.least = cap, 0
         return 0
 
     cdef int _start_from_ridge(self) except -1 nogil:
@@ -148,7 +140,7 @@ cdef class Kicks(Workspace):
         cdef Move move
         self.ridge.active.assign(self.moves.support)
         self.moves.rate(-1, self.moves.trust)
-        for _ in range(min(size + <index>K[4], <index>self.moves.model.first.family.count // 2 - size)):
+        for _ in range(min(size + RIDGE_CANDIDATES, <index>self.moves.model.first.family.count // 2 - size)):
             move.value = INFINITY
             if not self.moves.pick(-1, &move):
                 break

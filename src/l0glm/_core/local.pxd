@@ -6,7 +6,7 @@ from .model cimport Model
 from .moves cimport Moves
 from .preview cimport Preview
 from .vmath cimport index
-from .working_set cimport WorkingSet
+from .working_set cimport Support, WorkingSet
 
 
 cdef class LocalSearch(Workspace):
@@ -16,8 +16,11 @@ cdef class LocalSearch(Workspace):
     cdef Kicks kicks
     cdef Preview preview
     cdef double effort  # tableau entries to visit without success before giving up
+    cdef bint has_heavy_tails  # some column has gained far more than its score statistic
     cdef bint _exact  # the quadratic model is the deviance itself
     cdef bint _pending  # the moves' base is better than the model, but not refitted yet
+    cdef Support _incumbent
+    cdef bint _adds_allowed
     cdef index _stride
     cdef uint64_t* _tried
     cdef Ranked* _close_calls
@@ -25,6 +28,9 @@ cdef class LocalSearch(Workspace):
     cdef double* _optimism
 
     cdef int improve(self, bint thorough) except -1 nogil
+    cdef int _settle(self, bint thorough) except -1 nogil
+    cdef int _overshoot(self) except -1 nogil
+    cdef int _prune(self, bint protect_newcomers) except -1 nogil
     cdef int _stand_at_model(self) except -1 nogil
     cdef bint _was_tried(self, uint64_t fingerprint) noexcept nogil
     cdef bint _is_new(self, uint64_t fingerprint) noexcept nogil

@@ -17,31 +17,30 @@ cdef enum:
 # rare column the score statistic can be half the true gain, and Wald's twice the true cost.
 cdef double ADD_MARGIN = 0.5, DROP_MARGIN = 1.5, MARGIN = 0.2
 # A column whose outliers hold most of its curvature can gain many times its score statistic.
-cdef double LONG_SHOT_MARGIN = 0.9
+cdef double LONG_SHOT_MARGIN = 0.9, HEAVY_TAILED = 2.5
 cdef double OPTIMISM = 8  # on an exponential tail, with an old Hessian, the true ratio is 5.4
 cdef double LEAST_GAIN = 1e-6
-
-cdef double[16] K
-def knobs(*v):
-    for i, x in enumerate(v):
-        K[i] = x
-knobs(1)
 
 
 cdef class LocalSearch(Workspace):
     def __init__(self, Model model):
         self.model, self.working = model, model.working
-        self.moves = Moves(model)
-        self.kicks = Kicks(self.moves)
+        self.moves, self._adds_allowed = Moves(model), True
+        self.kicks, self._incumbent = Kicks(self.moves), Support(model.working)
         self.preview = Preview(model.first, model.n_channels == 1)
         self.reserve(&self._tried, REMEMBERED, sizeof(uint64_t))
         memset(self._tried, 0, REMEMBERED * sizeof(uint64_t))
 
     cdef int improve(self, bint thorough) except -1 nogil:
         """Takes the model to a local optimum; if `thorough`, to one that kicks do not improve."""
+        self._settle(thorough)
+        while thorough and self.has_heavy_tails and self._overshoot():
+            self._settle(True)
+        return 0
+
+    cdef int _settle(self, bint thorough) except -1 nogil:
         self._exact = self.model.first.family.is_quadratic
         self._stride = PLENTY if self._exact else 16 + self.model.support.count
-        self._n_close_calls = -1
         if not self.model.expanded:
             self._stand_at_model()
         while True:
@@ -150,11 +149,13 @@ cdef class LocalSearch(Workspace):
         for member in range(self.moves.support.count):
             block = self.moves.support.members[member]
             move.value = self.moves.value_without(block)
-            if move.value < base + DROP_MARGIN * charge:
+            if move.value < base + DROP_MARGIN * charge and not self.moves.locked[block] and (
+                self._adds_allowed or move.value < base
+            ):
                 self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, block, -1) - cost)
         self.moves.rate(-1, self.moves.selectable)
         move.value = base + LONG_SHOT_MARGIN * charge
-        while self.moves.support.count < self.moves.cap and self.moves.pick(-1, &move):
+        while self._adds_allowed and self.moves.support.count < self.moves.cap and self.moves.pick(-1, &move):
             block, share = move.entering, 1 - (move.value - base) / charge
             firmness = self.preview.firmness(block, charge) if self.model.n_channels == 1 else 1
             if share > min(1 - ADD_MARGIN, (1 - MARGIN) * firmness * firmness):
@@ -187,6 +188,7 @@ cdef class LocalSearch(Workspace):
             self.moves.toll[block] = max(real - predicted, 0)
         elif predicted < 0:
             self.moves.trust[block] = min(max(real / predicted, 1e-9), 1)
+            self.has_heavy_tails |= real / predicted > HEAVY_TAILED
 
     cdef int _try_close_calls(self) except -1 nogil:
         cdef double base = self.moves.value, price, predicted
@@ -207,7 +209,8 @@ cdef class LocalSearch(Workspace):
                 self._stride = max(self._stride, 2)
                 return True
             if self.model.trial_value < INFINITY:
-                self._learn(block, predicted, self.model.trial_value - self.model.value - price)
+                self._close_calls[k].key = self.model.trial_value - self.model.value
+                self._learn(block, predicted, self._close_calls[k].key - price)
         return False
 
     cdef int _try_swaps(self) except -1 nogil:
@@ -236,7 +239,7 @@ cdef class LocalSearch(Workspace):
 
     cdef int _escape(self) except -1 nogil:
         cdef index count = self.kicks.plan(), k
-        cdef double limit = self.moves.work + self.effort * K[0], margin = MARGIN / 2 * self.moves.charge()
+        cdef double limit = self.moves.work + self.effort, margin = MARGIN * self.moves.charge()
         for k in range(count):
             if self.moves.work > limit:
                 break
@@ -244,6 +247,48 @@ cdef class LocalSearch(Workspace):
             if self._offer(margin):
                 return True
         return False
+
+    cdef int _overshoot(self) except -1 nogil:
+        """Adds all near misses for real, and prunes. Returns whether that improved the model.
+
+        Heavy-tailed columns interact through single rows, which no quadratic model foresees.
+        """
+        cdef double before = self.model.value, margin = ADD_MARGIN * self.moves.charge()
+        cdef index k, block
+        for k in range(self._n_close_calls):
+            block = self._close_calls[k].item
+            if (
+                self._close_calls[k].key < margin and not self.moves.support.chosen[block]
+                and self.moves.support.count < self.moves.cap
+            ):
+                self.moves.make(-1, block)
+        if self.moves.support.count <= self.model.support.count or self.moves.value == INFINITY:
+            return self.moves.restore(BASE)
+        self._incumbent.assign(self.model.support)
+        if self.model.refit(self.moves.support):
+            self._prune(True)
+            self._prune(False)
+            if self.model.support.fingerprint == self._incumbent.fingerprint:
+                return False
+            if self.model.value < before - 1e-3:
+                return True
+        self.model.refit(self._incumbent)
+        return self._stand_at_model()
+
+    cdef int _prune(self, bint protect_newcomers) except -1 nogil:
+        """Drops one block at a time, each confirmed."""
+        cdef index member, block
+        for member in range(self.model.support.count if protect_newcomers else 0):
+            block = self.model.support.members[member]
+            self.moves.locked[block] = not self._incumbent.chosen[block]
+        self._stand_at_model()
+        self._adds_allowed = False
+        while self._try_close_calls():
+            pass
+        self._adds_allowed = True
+        self._n_close_calls = -1
+        memset(self.moves.locked, False, self.working.n_blocks)
+        return 0
 
     cdef int _break_ties(self) except -1 nogil:
         """Replaces a member by an equally good block that comes earlier in X."""

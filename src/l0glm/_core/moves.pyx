@@ -180,6 +180,10 @@ cdef class Moves(Workspace):
             return False
         if self.working.task.n_classes == 1:  # all cost the same
             merit = largest(self._merit + first, end - first)
+            if leaving >= 0 and best.value <= self.value and self.model.n_channels == 1 and (
+                self._deviance_without - merit > self.model.first.tableau.now.deviance
+            ):
+                return False  # most swaps end here, without a logarithm
             value = self._value_with(leaving, first, merit)
             if value < best.value:
                 found, best.value = first, value

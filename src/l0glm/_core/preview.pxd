@@ -8,7 +8,6 @@ cdef class Preview(Workspace):
     cdef Channel channel
     cdef Family family
     cdef bint is_cheap
-    cdef bint has_heavy_tails  # some column has, so score statistics may be far too low
     cdef double* _rows
     cdef const double* _x
     cdef double _coef, _ridge

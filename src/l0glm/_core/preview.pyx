@@ -6,7 +6,6 @@ from .family cimport Response, dispersion_at
 from .sparse_panel cimport SparsePanel
 from .vmath cimport dot, weighted_dot
 
-cdef double HEAVY_TAILED = 0.15  # firmness
 # A column is judged alone if it has at most this share of the rows, and at least this share of
 # its square is left after the model's other columns.
 cdef double MOST_ROWS = 0.125, LEAST_OWN = 0.7
@@ -39,7 +38,6 @@ cdef class Preview(Workspace):
             self.channel.working.panel.damped_norm(column, weight, step / 2)
             / self.channel.gram.squares[column]
         )
-        self.has_heavy_tails |= share < HEAVY_TAILED
         return share if share > 1e-6 else 1e-6
 
     cdef int _gather(self, index column) except -1 nogil:

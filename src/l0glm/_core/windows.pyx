@@ -24,7 +24,7 @@ cdef enum Progress:  # the best search that has left a window as it is now
     THOROUGH
 
 cdef int MOST_SWEEPS = 60
-cdef double EFFORT = 1e5  # per window and channel
+cdef double EFFORT = 1e6  # per window and channel
 # The banded refit disturbs all windows if it gains this much for each, or moves the dispersion
 # or the charge by this share.
 cdef double DISTURBING_GAIN = 0.1, DISTURBING_SHARE = 0.03
