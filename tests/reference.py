@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, sparse, special, stats
 
-from l0glm.families import resolve
+from l0glm.families import Poisson, resolve
 
 
 class Link(NamedTuple):
@@ -258,3 +258,32 @@ def reference_fit(
             case "cox":
                 return _cox(X, y, w, offset, family)
         return _glm(Z, y, w, offset, family, LINKS[link], dispersion, int(intercept))
+
+
+def _scores(fit, eta, y, w):
+    """The slope of the log-likelihood in each row's predictor, and that slope's variance."""
+    if fit.family.name == "cox":
+        return RiskSets(fit.family, y, w).loglik(eta)[1], w
+    if fit.family.name == "ordinal":
+        return ordinal_loglik(eta, fit.intercept, y, w)[1], w
+    link = LINKS[fit.link]
+    if isinstance(fit.family, Poisson) and fit.link == "identity":  # a mean may be zero here
+        mu = np.where(y > 0, eta, 1)
+        return w * (y / mu - 1), w / np.maximum(eta, 1)
+    mu, slope = link.mean(eta), link.slope(eta)
+    ratio = w * slope / variance(fit.family, mu, fit.theta)
+    return ratio * (y - mu), ratio * slope
+
+
+def assert_kkt(fit, X, y, *, columns=None, weights=None, offset=None, intercept=True):
+    """No nonnegative change of these coefficients, by default the support's, raises the loglik."""
+    columns = fit.support if columns is None else list(columns)
+    Z, coef = sparse.csc_array(X)[:, columns].toarray(), fit.coef[columns]
+    assert fit.coef.min() >= 0
+    if intercept and fit.family.rowwise:
+        Z, coef = np.column_stack([Z, np.ones(len(y))]), np.append(coef, fit.intercept)
+    w = np.ones(len(y)) if weights is None else weights
+    score, information = _scores(fit, fit.predict(X, offset=offset, kind="link"), y, w)
+    z = Z.T @ score / np.sqrt(information @ Z**2)
+    assert z.max(initial=0) < 1e-5
+    assert np.abs(z[coef != 0]).max(initial=0) < 1e-5

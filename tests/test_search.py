@@ -1,0 +1,115 @@
+"""The search finds the best subset, also where greedy steps do not."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import l0glm
+from enumeration import best_subset, excess
+from l0glm.criteria import EBIC, Setting, resolve
+from reference import reference_fit
+from simulation import design, simulate
+
+
+def subsets(p, most=None):
+    return [s for k in range(1 + (p if most is None else most)) for s in combinations(range(p), k)]
+
+
+def loss_of(X, y, family="gaussian", **options):
+    return lambda columns: -2 * reference_fit(X[:, list(columns)], y, family, **options).loglik
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_reference_optimum_equals_plain_enumeration(seed):
+    X, y, _ = simulate(n=40, p=7, rho=0.9, signal=0.6, seed=seed)
+    loss = loss_of(X, y)
+    expected = min((loss(s) + 2 * len(s), s) for s in subsets(7))
+    assert best_subset(loss, 7, lambda s: 2 * len(s)) == expected
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_correlated_problems_reach_the_optimum(family):
+    misses = 0
+    for seed in range(40):
+        X, y, _ = simulate(family, n=100, p=12, k=4, rho=0.9, seed=seed)
+        misses += excess(l0glm.fit(X, y, family, penalty=2 + seed % 6), X, y) > 1e-6
+    assert misses <= 1
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "gamma"])
+@pytest.mark.parametrize("option", ["weights", "offset", "intercept", "dispersion"])
+def test_options_enter_the_objective(family, option, rng):
+    for seed in range(4):
+        X, y, _ = simulate(family, n=80, rho=0.7, signal=0.7, seed=seed)
+        value = {
+            "weights": rng.uniform(0.1, 3, 80),
+            "offset": 0.3 * X[:, 1],
+            "intercept": False,
+            "dispersion": 1 if family == "poisson" else 0.4,
+        }
+        options = {option: value[option]}
+        fit = l0glm.fit(X + 0.5, y, family, penalty=3, **options)
+        assert excess(fit, X + 0.5, y, **options) < 1e-6
+
+
+@pytest.mark.parametrize("criterion", ["eaicc", "mbic2", "maic2", EBIC(gamma=1, exact=True)])
+def test_penalties_that_are_not_constant_are_minimised(criterion):
+    charges = resolve(criterion).charges(np.ones(7), Setting(50, 7, 1))
+    for seed in range(4):
+        X, y, _ = simulate(n=50, p=7, k=4, rho=0.6, signal=0.7, seed=seed)
+        loss = loss_of(X, y)
+        best = min(loss(s) + charges[: len(s)].sum() for s in subsets(7))
+        assert l0glm.fit(X, y, penalty=criterion).criterion() == approx(best)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("penalty", [0, 2])
+@pytest.mark.parametrize("cap", [0, 1, 2, 3])
+def test_a_binding_cap_gives_the_best_subset_of_its_size(family, penalty, cap):
+    X, y, _ = simulate(family, k=6, rho=0.8, signal=1.5)
+    fit = l0glm.fit(X, y, family, penalty=penalty, max_features=cap)
+    assert tuple(fit.support) == min(subsets(8, cap), key=loss_of(X, y, family))
+    assert fit.at_limit
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_no_single_move_improves_a_wide_fit(family):
+    X, y, _ = simulate(family, n=100, p=150, k=4, rho=0.9, signal=1.5)
+    support = set(l0glm.fit(X, y, family, penalty=10).support)
+    loss = loss_of(X, y, family)
+    kept = [support, *(support - {j} for j in support)]
+    neighbours = kept + [s | {j} for s in kept for j in range(150)]
+    assert len(support) >= 2
+    assert min(loss(s) + 10 * len(s) for s in neighbours) > loss(support) + 10 * len(support) - 1e-6
+
+
+def test_columns_that_only_help_together(rng):
+    X = design(rng, 300, 100)
+    X[:, 71] = X[:, 20] + 0.15 * X[:, 71]
+    y = 6 * (X[:, 71] - X[:, 20]) + rng.standard_normal(300)
+    assert l0glm.fit(X, y).support.tolist() == [20, 71]
+
+
+def test_a_decoy_that_enters_first_leaves_again(rng):
+    X = design(rng, 200, 1000)
+    X[:, 0] = X[:, 1:4].sum(axis=1) + 0.7 * X[:, 0]
+    y = X[:, 1:4].sum(axis=1) + 0.5 * rng.standard_normal(200)
+    assert l0glm.fit(X, y).support.tolist() == [1, 2, 3]
+
+
+def test_many_effects_that_mask_each_other():
+    X, y, truth = simulate(n=250, p=2000, k=30, rho=0.5, signal=1.5)
+    fit = l0glm.fit(X, y, penalty=15, max_features=40)
+    loss = loss_of(X, y)
+    assert loss(fit.support) + 15 * len(fit.support) <= loss(truth) + 15 * 30 + 1e-6
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox", "multinomial"])
+@pytest.mark.parametrize(("n", "p"), [(400, 3000), (20_000, 30)])
+def test_threads_change_nothing(family, n, p):
+    X, y, truth = simulate(family, n=n, p=p, signal=1.5)
+    one, three = (l0glm.fit(X, y, family, n_threads=threads) for threads in (1, 3))
+    assert one.support.tolist() == three.support.tolist() == truth.tolist()
+    assert one.coef == approx(three.coef)
