@@ -158,6 +158,7 @@ def _fisher_scoring(Z, y, w, offset, family, link, theta, beta):
         return w @ unit_deviance(family, y, link.mean(Z @ beta + offset), theta)
 
     value = deviance(beta)
+    assert np.isfinite(value), "the start is outside the valid range"
     for _ in range(300):
         eta = Z @ beta + offset
         mu, slope = link.mean(eta), link.slope(eta)
@@ -216,7 +217,7 @@ def _multinomial(Z, y, w, intercept):
 
     beta, loglik = _maximise(function, np.zeros((Z.shape[1], len(np.unique(y)))))
     beta = beta - beta.mean(axis=1, keepdims=True)
-    return Reference(beta[intercept:], beta[0] * intercept, loglik, -2 * loglik)
+    return Reference(beta[intercept:], beta[:intercept].sum(axis=0), loglik, -2 * loglik)
 
 
 def _ordinal(Z, y, w, offset):

@@ -174,3 +174,20 @@ def test_real_mass_spectrum(real_data):
     assert_kkt(fit, X, y, intercept=False)
     assert np.abs(fit.support - y.argmax()).min() <= 2
     assert np.corrcoef(fit.predict(X), y)[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_binding_cap_leaves_the_other_peaks_to_the_intercept(seed):
+    X, y, _ = spectrum(700, 4, background=0, seed=seed)
+    fit = l0glm.nnpois(X, y, penalty=13, max_features=2)
+    assert len(fit.support) == 2
+    assert_kkt(fit, X, y)
+
+
+@pytest.mark.parametrize("height", [20, 1e5])
+def test_a_few_stray_counts_keep_the_intercept_above_zero(height, rng):
+    X = blur(100, 0.8)[:, [60]].toarray()
+    Y = rng.poisson(height * X, (100, 20))
+    Y[[12, 30]] = 1
+    fit = l0glm.nnpois(X, Y, penalty=0)
+    assert fit.intercept == approx(2 / 95, rel=0.1)

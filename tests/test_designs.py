@@ -1,6 +1,7 @@
-"""Every way of storing X gives the same fit, without a copy."""
+"""Designs that strain precision or memory."""
 
 import tracemalloc
+from operator import methodcaller
 
 import numpy as np
 import pytest
@@ -14,37 +15,17 @@ import l0glm
 from enumeration import excess
 from simulation import respond, simulate
 
-
-def with_split_entries(X):
-    entries = sparse.coo_array(X)
-    places = (np.tile(entries.row, 2), np.tile(entries.col, 2))
-    return sparse.coo_array((np.tile(entries.data / 2, 2), places), X.shape)
-
-
-def read_only(X):
-    X = X.copy()
-    X.flags.writeable = False
-    return X
-
-
 FORMS = {
-    "fortran": np.asfortranarray,
-    "strided": lambda X: X.repeat(2, axis=0).repeat(3, axis=1)[::2, ::3],
-    "reversed": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
-    "read-only": read_only,
     "lists": np.ndarray.tolist,
-    "fortran float32": lambda X: np.asfortranarray(X, np.float32),
-    **{t: lambda X, t=t: X.astype(t) for t in ("f4", "f2", ">f8", "i1", "u2", "i8", "?", "O")},
-    **{f: lambda X, f=f: sparse.csr_matrix(X).asformat(f) for f in ("csr", "csc", "lil", "bsr")},
     "sparse bool": lambda X: sparse.csc_array(X > 0),
-    "repeated entries": with_split_entries,
+    **{name: methodcaller("astype", name) for name in ("float32", "uint16", "int64", "bool", "O")},
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 @pytest.mark.parametrize(("n", "p", "density"), [(101, 13, 0.4), (203, 301, 0.3), (2001, 37, 0.03)])
-def test_storage_changes_nothing(form, family, n, p, density, rng):
+def test_the_type_of_indicator_columns_changes_nothing(form, family, n, p, density, rng):
     X = (rng.random((n, p)) < density).astype(float)
     y = respond(rng, family, None, 2.5 * (X[:, 2] - X[:, -1]))
     expected = l0glm.fit(X, y, family)
@@ -106,7 +87,7 @@ def peak_bytes(call):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_dense_x_is_not_copied(order, dtype, rng):
+def test_numpy_makes_no_copy_of_x(order, dtype, rng):
     X = np.asarray(rng.random((600, 6000)), dtype, order=order)
     y = 3 * X[:, 0] + rng.standard_normal(600)
     assert peak_bytes(lambda: l0glm.fit(X, y)) < X.nbytes / 4

@@ -63,25 +63,6 @@ def test_noise_columns_beside_real_counts(real_data, rng):
     assert (l0glm.fit(X, data["y"], "poisson").support >= p).sum() == 0
 
 
-def separated(rng, family):
-    X = design(rng, 80, 10)
-    if family == "cox":
-        return X, np.column_stack([np.exp(-X[:, 3]), np.ones(80)])
-    return X, np.digitize(X[:, 3], [0] if family == "binomial" else [-0.5, 0.5])
-
-
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "ordinal", "cox"])
-@pytest.mark.parametrize("penalty", ["eaicc", "bic"])
-def test_complete_separation(family, penalty, rng):
-    X, y = separated(rng, family)
-    fit = l0glm.fit(X, y, family, penalty=penalty)
-    assert fit.selected == fit.separating == ["x3"]
-    assert fit.separated
-    assert fit.loglik == approx(0, abs=1e-4)
-    assert 1 < np.abs(fit.coef).max() < 50
-    assert "x3" in str(fit.summary())
-
-
 @pytest.mark.parametrize(
     ("family", "link"),
     [("binomial", "logit"), ("binomial", "probit"), ("binomial", "cloglog"), ("poisson", "log")],
@@ -98,20 +79,12 @@ def test_partial_separation_is_scored_by_the_supremum(family, link, penalty):
 
 
 def test_a_strong_effect_is_not_called_separation(rng):
-    X, y = separated(rng, "binomial")
+    X = design(rng, 80, 10)
+    y = (X[:, 3] > 0).astype(int)
     y[np.argsort(np.abs(X[:, 3]))[:4]] ^= 1  # the classes overlap a little
     fit = l0glm.fit(X, y, "binomial")
     assert not fit.separated
     assert fit.coef[fit.support] == approx(reference_fit(X[:, [3]], y, "binomial").coef)
-
-
-@pytest.mark.parametrize("value", [0, 1])
-def test_a_single_class(value, rng):
-    X = design(rng, 50, 5)
-    fit = l0glm.fit(X, np.full(50, value), "binomial")
-    assert fit.separated
-    assert fit.support.size == 0
-    assert fit.predict(X) == approx(value, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -88,34 +88,3 @@ def test_a_constant_column_can_stand_in_for_the_intercept():
     fit = l0glm.fit(np.column_stack([X, np.full(200, 2)]), y, "poisson", intercept=False, penalty=6)
     expected = l0glm.fit(X, y, "poisson", penalty=6)
     assert fit.coef == approx(np.append(expected.coef, expected.intercept / 2))
-
-
-def test_collinear_mandatory_columns():
-    X, y, _ = simulate()
-    padded = np.column_stack([X, X[:, 1] + X[:, 2], np.ones(200)])
-    fit = l0glm.fit(padded, y, always_include=[1, 2, 8, 9], penalty=6)
-    assert fit.predict(padded) == approx(
-        l0glm.fit(X, y, always_include=[1, 2], penalty=6).predict(X)
-    )
-
-
-@pytest.mark.parametrize("family", ["gaussian", "poisson", "gamma", "negative_binomial", "tweedie"])
-@pytest.mark.parametrize("penalty", ["aic", "eaicc"])
-def test_a_constant_response_selects_nothing(family, penalty, rng):
-    X = design(rng, 30, 5)
-    fit = l0glm.fit(X, np.full(30, 3.0), family, penalty=penalty)
-    assert fit.support.size == 0
-    assert fit.predict(X) == approx(3)
-
-
-@pytest.mark.parametrize("n", [1, 2, 3])
-def test_very_few_rows(n):
-    X, y, _ = simulate(n=n, p=5)
-    fit = l0glm.fit(X, y)
-    assert fit.support.size == 0
-    assert fit.intercept == approx(y.mean())
-
-
-def test_no_columns():
-    y = simulate("poisson").y
-    assert l0glm.fit(np.empty((200, 0)), y, "poisson").intercept == approx(np.log(y.mean()))

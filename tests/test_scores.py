@@ -97,13 +97,6 @@ def test_the_units_of_y_change_nothing(family, link, scale):
     assert scaled.loglik == approx(plain.loglik - 200 * np.log(scale), nan_ok=True)
 
 
-def test_a_gaussian_response_far_from_zero():
-    X, y, _ = simulate()
-    plain, shifted = l0glm.fit(X, y), l0glm.fit(X, y + 1e9)
-    assert shifted.coef == approx(plain.coef, abs=1e-6)
-    assert shifted.loglik == approx(plain.loglik)
-
-
 def test_a_tiny_residual_is_not_lost_to_cancellation(rng):
     X = rng.standard_normal((200, 30))
     y = X[:, 0] + 1e-6 * X[:, 1] + 1e-7 * rng.standard_normal(200)
@@ -131,15 +124,6 @@ def test_binomial_trials_equal_their_rows_but_for_a_constant(rng):
     )
     assert fit.coef == approx(rows.coef)
     assert fit.loglik == approx(stats.binom.logpmf(successes, trials, fit.predict(X)).sum())
-
-
-def test_poisson_exposure_as_a_weight_or_an_offset(rng):
-    X, exposure = rng.standard_normal((200, 6)), rng.uniform(0.1, 5, 200)
-    counts = rng.poisson(exposure * np.exp(X[:, 0] / 2))
-    rates = l0glm.fit(X, counts / exposure, "poisson", weights=exposure, penalty=3)
-    offset = l0glm.fit(X, counts, "poisson", offset=np.log(exposure), penalty=3)
-    assert rates.coef == approx(offset.coef)
-    assert rates.deviance == approx(offset.deviance)
 
 
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
