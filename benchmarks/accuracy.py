@@ -71,14 +71,14 @@ def families(seed):
     )
 
 
-def noise_row(name, n, p, seed, source, family=None, **options):
-    """y is drawn from `source` with no effect at all, and fitted by `family`."""
+def noise_row(name, n, p, seed, source, family=None, shift=0.0, **options):
+    """y is drawn from `source` with a constant predictor, and fitted by `family`."""
     rng, sizes = np.random.default_rng(seed), []
     eta = predictor(source, None, np.zeros((n, 3) if label(source) == "multinomial" else n))
     for index in range(1000):
         if index % 20 == 0:  # drawing X takes longer than fitting it
             X = rng.standard_normal((p, n)).T
-        fit = l0glm.fit(X, respond(rng, source, None, eta), family or source, **options)
+        fit = l0glm.fit(X, respond(rng, source, None, eta + shift), family or source, **options)
         sizes.append(len(fit.support))
     return name, n, p, f"{np.mean(np.array(sizes) > 0):.1%}", f"{np.mean(sizes):.2f}"
 
@@ -95,6 +95,8 @@ def noise_rows(seed):
     for family in ("quasipoisson", "poisson"):
         name = f"{family}, on negative binomial counts"
         yield noise_row(name, 200, 500, seed, "negative_binomial", family)
+    for family in ("binomial", "poisson", "quasipoisson", "tweedie"):
+        yield noise_row(f"{family}, mostly zeros", 200, 500, seed, family, shift=-3.5)
 
 
 def noise(seed):

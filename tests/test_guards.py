@@ -19,6 +19,13 @@ def test_noise_is_rarely_selected(family, rng):
     assert sum(fit.support.size > 0 for fit in fits) <= 12
 
 
+@pytest.mark.parametrize("family", ["poisson", "quasipoisson", "negative_binomial", "tweedie"])
+def test_zero_heavy_noise_is_rarely_selected(family, rng):
+    # Columns that separate the zeros lower Pearson's φ, which must not let still more in.
+    fit = l0glm.fit(design(rng, 200, 500), rng.poisson(0.1, (200, 40)), family)
+    assert fit.coef.any(axis=0).sum() <= 7
+
+
 def overdispersed(rng, family):
     X = design(rng, 300, 60)
     eta = X[:, 5] + rng.standard_normal(300)
