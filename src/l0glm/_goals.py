@@ -71,9 +71,20 @@ def _is_guarded_against_overdispersion(problem: Problem) -> bool:
     return type(problem.family) is families.Poisson
 
 
+def _is_binary_quasibinomial(problem: Problem) -> bool:
+    """Such responses cannot be underdispersed: Pearson's estimate only falls with separation."""
+    return (
+        isinstance(problem.family, families.QuasiBinomial)
+        and not problem.has_weights
+        and bool(((problem.y == 0) | (problem.y == 1)).all())
+    )
+
+
 def _dispersion_rule(problem: Problem, guarded: bool) -> tuple[Any, Floats | None]:
     if problem.layout.dispersion is not None:
         return Dispersion.KNOWN, problem.layout.dispersion
+    if guarded and _is_binary_quasibinomial(problem):
+        return Dispersion.GUARDED, None
     if problem.family.dispersion != "none":
         return _ESTIMATION[problem.family.dispersion], None
     if guarded and _is_guarded_against_overdispersion(problem):

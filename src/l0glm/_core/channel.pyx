@@ -98,6 +98,16 @@ cdef class Channel(Workspace):
         copy(self.null, self.coef, self.working.size)
         return 0
 
+    cdef int exclude_aliased(self) except -1 nogil:
+        """Bars mandatory columns that earlier ones span, which a prior would share a slope with."""
+        cdef index column
+        self.newton.load(self.working.all_columns, self.working.n_mandatory, self.coef, self.usable)
+        self.newton.assemble(None)
+        self.newton.direct.factorise(self.newton.ridge, self.newton.unusable)
+        for column in range(1, self.working.n_mandatory):
+            self.usable[column] &= not self.newton.direct.held[column * self.working.width]
+        return 0
+
     cdef void read_start(self, double* coef) noexcept nogil:
         """Writes the user's starting coefficients, standardised. They include no intercept."""
         cdef const double* start = of_channel(self.working.task.start, self.number)
@@ -130,10 +140,10 @@ cdef class Channel(Workspace):
             if scaled(&self.local, self.newton.value) > (
                 predicted + OVERSHOOT + fabs(scaled(&self.local, self.deviance) - predicted) / 2
             ):
-                self.newton.pull_toward(self.coef)
+                self.newton.pull_toward(self.coef, DBL_MAX)
                 has_gram = False
         if self.newton.value > self.ceiling:
-            self.newton.pull_toward(self.null)
+            self.newton.pull_toward(self.null, self.ceiling)
             has_gram = False
         if self.newton.value == INFINITY:
             return False
@@ -151,7 +161,7 @@ cdef class Channel(Workspace):
         self.newton.store(self.coef)
         copy(self.newton.eta, self.eta, self.working.panel.n * self.family.width)
         self.deviance = self.newton.value
-        if self.newton.count == 1 and self.usable[0] and not self.family.is_quadratic:
+        if self.newton.count == 1 and not self.family.is_quadratic:
             self.ceiling = 2 * fabs(self.deviance)
         self.local = self.scale
         cdef double dispersion = self.family.best_dispersion(&self.scale, self.deviance)

@@ -1,13 +1,10 @@
 """Cox's partial likelihood, in time linear in the rows. Responses are event indicators."""
 
-from libc.math cimport INFINITY, isfinite, log
+from libc.math cimport INFINITY, exp, isfinite, log
 
 from .family cimport Family, Response
 from .memory cimport address
-from .vmath cimport dot, index, largest, total, vexp, vlog
-
-# A risk set this far below its stratum's largest risk would overflow the curvature.
-cdef double LEAST_RISK = 1e-150
+from .vmath cimport dot, index, total, vexp, vlog
 
 # The events of one stratum at one time. Efron's l-th of d denominators is the risk set's sum
 # less the share f = l / d of the events' own; sums run over l, times the events' mean weight.
@@ -15,6 +12,8 @@ cdef struct Tie:
     index end  # in sorted rows; the risk set runs from the stratum's start to here
     index terms
     double term_weight
+    double shift  # the risk set's largest predictor: risks and sums here are relative to it
+    double carry  # converts the previous risk set's sums to this shift; 0 in a new stratum
     double hazard  # sum of 1 / denominator
     double relief  # sum of f / denominator
     double squares[3]  # sums of 1, f and f^2 over denominator^2
@@ -33,12 +32,11 @@ cdef class Cox(Family):
     cdef const index* order
     cdef const index* tie_ends
     cdef const index* stratum_ends
-    cdef index n_sorted, n_strata
+    cdef index n_sorted
     cdef bint efron
     cdef Tie* ties
     cdef double* event  # sorted, like the risks
     cdef double* risk
-    cdef double* shift  # per stratum
     cdef double* denominators
     cdef double* term_weights
 
@@ -47,7 +45,7 @@ cdef class Cox(Family):
         self.order = <index*>address(order, sizeof(index))
         self.tie_ends = <index*>address(tie_ends, sizeof(index))
         self.stratum_ends = <index*>address(stratum_ends, sizeof(index))
-        self.n_sorted, self.n_extras, self.n_strata = len(order), len(tie_ends), len(stratum_ends)
+        self.n_sorted, self.n_extras = len(order), len(tie_ends)
         self.efron = efron
         self.coupled = self.has_own_intercept = self.is_canonical = self.can_separate = True
 
@@ -58,7 +56,6 @@ cdef class Cox(Family):
         self.reserve(&self.ties, self.n_extras, sizeof(Tie))
         self.doubles(&self.event, self.n_sorted)
         self.doubles(&self.risk, self.n_sorted)
-        self.doubles(&self.shift, self.n_strata)
         for row in range(response.n):
             self.score[row] = self.weight[row] = 0
         for g in range(self.n_extras):
@@ -83,35 +80,35 @@ cdef class Cox(Family):
 
     cdef double set_risks(self, const double* eta) noexcept nogil:
         """Returns the weighted sum of the events' shifted predictors."""
-        cdef index stratum, i, first = 0, end
-        cdef double result = 0
-        for i in range(self.n_sorted):
-            self.risk[i] = eta[self.order[i]]
-        for stratum in range(self.n_strata):
-            end = self.ties[self.stratum_ends[stratum] - 1].end
-            self.shift[stratum] = largest(self.risk + first, end - first)
-            for i in range(first, end):
-                self.risk[i] -= self.shift[stratum]
+        cdef index stratum = 0, g, i
+        cdef double result = 0, shift = -INFINITY, before
+        for g in range(self.n_extras):
+            if g == self.stratum_ends[stratum]:
+                stratum, shift = stratum + 1, -INFINITY
+            before = shift
+            for i in range(self.start_of(g), self.ties[g].end):
+                self.risk[i] = eta[self.order[i]]
+                shift = max(shift, self.risk[i])
+            self.ties[g].shift, self.ties[g].carry = shift, 1 if shift == before else exp(before - shift)
+            for i in range(self.start_of(g), self.ties[g].end):
+                self.risk[i] -= shift
                 result += self.event[i] * self.response.weight[self.order[i]] * self.risk[i]
-            first = end
         vexp(self.risk, self.risk, self.n_sorted)
         for i in range(self.n_sorted):
             self.risk[i] *= self.response.weight[self.order[i]]
         return result
 
-    cdef index set_ties(self, index first, index end, index term) noexcept nogil:
-        """Sums over one stratum's risk sets. Returns the next free term, or -1 on underflow."""
+    cdef index set_ties(self) noexcept nogil:
+        """Sums over the risk sets. Returns the number of denominators."""
         cdef double at_risk = 0, failing, share, inverse, weighted
-        cdef index g, i, step
+        cdef index term = 0, g, i, step
         cdef Tie* tie
-        for g in range(first, end):
+        for g in range(self.n_extras):
             tie = &self.ties[g]
-            failing = 0
+            at_risk, failing = at_risk * tie.carry, 0
             for i in range(self.start_of(g), tie.end):
                 at_risk += self.risk[i]
                 failing += self.event[i] * self.risk[i]
-            if not at_risk > LEAST_RISK:
-                return -1
             tie.hazard = tie.relief = tie.squares[0] = tie.squares[1] = tie.squares[2] = 0
             for step in range(tie.terms):
                 share = <double>step / tie.terms
@@ -128,51 +125,43 @@ cdef class Cox(Family):
         return term
 
     cdef double evaluate(self, const double* eta) noexcept nogil:
-        cdef double loglik = self.set_risks(eta), hazard
-        cdef index stratum, first = 0, g, i, row, n_terms = 0
-        for stratum in range(self.n_strata):
-            n_terms = self.set_ties(first, self.stratum_ends[stratum], n_terms)
-            if n_terms < 0:
-                return INFINITY
-            hazard = 0
-            for g in range(self.stratum_ends[stratum] - 1, first - 1, -1):
-                hazard += self.ties[g].hazard
-                for i in range(self.start_of(g), self.ties[g].end):
-                    row = self.order[i]
-                    self.weight[row] = self.risk[i] * (hazard - self.event[i] * self.ties[g].relief)
-                    self.score[row] = self.event[i] * self.response.weight[row] - self.weight[row]
-            first = self.stratum_ends[stratum]
+        cdef double loglik = self.set_risks(eta), hazard = 0
+        cdef index n_terms = self.set_ties(), g, i, row
+        for g in range(self.n_extras - 1, -1, -1):
+            hazard += self.ties[g].hazard
+            for i in range(self.start_of(g), self.ties[g].end):
+                row = self.order[i]
+                self.weight[row] = self.risk[i] * (hazard - self.event[i] * self.ties[g].relief)
+                self.score[row] = self.event[i] * self.response.weight[row] - self.weight[row]
+            hazard *= self.ties[g].carry
         vlog(self.denominators, self.denominators, n_terms)
         loglik -= dot(self.term_weights, self.denominators, n_terms)
         return -2 * loglik if isfinite(loglik) else INFINITY
 
     cdef void curve(self, const double* x, double* out) noexcept nogil:
-        cdef index stratum, first = 0, g, i, row
-        cdef double at_risk, failing, term, pull
+        cdef index g, i, row
+        cdef double at_risk = 0, pull = 0, failing, term
         cdef Tie* tie
         for row in range(self.response.n):
             out[row] = self.weight[row] * x[row]
-        for stratum in range(self.n_strata):
-            at_risk = pull = 0
-            for g in range(first, self.stratum_ends[stratum]):
-                tie = &self.ties[g]
-                failing = 0
-                for i in range(self.start_of(g), tie.end):
-                    term = self.risk[i] * x[self.order[i]]
-                    at_risk += term
-                    failing += self.event[i] * term
-                tie.pull = tie.squares[0] * at_risk - tie.squares[1] * failing
-                tie.push = tie.squares[1] * at_risk - tie.squares[2] * failing
-            for g in range(self.stratum_ends[stratum] - 1, first - 1, -1):
-                tie = &self.ties[g]
-                pull += tie.pull
-                for i in range(self.start_of(g), tie.end):
-                    out[self.order[i]] -= self.risk[i] * (pull - self.event[i] * tie.push)
-            first = self.stratum_ends[stratum]
+        for g in range(self.n_extras):
+            tie = &self.ties[g]
+            at_risk, failing = at_risk * tie.carry, 0
+            for i in range(self.start_of(g), tie.end):
+                term = self.risk[i] * x[self.order[i]]
+                at_risk += term
+                failing += self.event[i] * term
+            tie.pull = tie.squares[0] * at_risk - tie.squares[1] * failing
+            tie.push = tie.squares[1] * at_risk - tie.squares[2] * failing
+        for g in range(self.n_extras - 1, -1, -1):
+            tie = &self.ties[g]
+            pull += tie.pull
+            for i in range(self.start_of(g), tie.end):
+                out[self.order[i]] -= self.risk[i] * (pull - self.event[i] * tie.push)
+            pull *= tie.carry
 
     cdef void extras(self, double* out) noexcept nogil:
         """The logarithm of each event time's step in the baseline cumulative hazard."""
-        cdef index stratum = 0, g
+        cdef index g
         for g in range(self.n_extras):
-            stratum += g == self.stratum_ends[stratum]
-            out[g] = log(self.ties[g].hazard) - self.shift[stratum]
+            out[g] = log(self.ties[g].hazard) - self.ties[g].shift

@@ -2,13 +2,13 @@
 
 from libc.string cimport memmove
 
-from .vmath cimport copy, padded, zero
+from .vmath cimport copy, dot, padded, weighted_dot, zero
 from .working_set cimport coefficients_in
 
 cdef enum:
     BATCH = 12  # columns that go through a coupled curvature together
 
-cdef double ONE = 1
+cdef double ONE = 1, CANCELLED = 1e-13
 
 
 cdef class Curvature(Workspace):
@@ -82,6 +82,11 @@ cdef class Curvature(Workspace):
             for b in range(count):
                 self.predict(right + first + b, 1, &ONE, NULL, self._vectors)
                 self.family.curve(self._vectors, self._vectors + (b + 1) * n)
+                # What the coupling cancels, such as a constant within strata, leaves only rounding.
+                if dot(self._vectors, self._vectors + (b + 1) * n, n) < CANCELLED * weighted_dot(
+                    self._vectors, self._vectors, self.family.weight, n
+                ):
+                    zero(self._vectors + (b + 1) * n, n)
             self.working.panel.correlate(
                 left, n_left, self._vectors + n, count, out + first * stride, stride
             )

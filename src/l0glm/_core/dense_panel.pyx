@@ -7,7 +7,7 @@ from .vmath cimport (
 )
 
 cdef enum:
-    RUN = 1024  # rows of three weighted columns that fit in the fastest cache
+    RUN = 512  # rows of three weighted columns that fit in the fastest cache
     MOST_LEFT = 64  # columns whose runs fit in the next one
     CACHED_ENTRIES = 1 << 17
     POLLED_OPERATIONS = 1 << 30  # between two chances to interrupt

@@ -31,6 +31,15 @@ cdef double normal_loglik(Glm family, double deviance, double dispersion) noexce
     return (log_weights - deviance / dispersion - family.count * (LOG_2PI + log(dispersion))) / 2
 
 
+cdef inline double uncancelled(double deviance, double u, double unit, double p) noexcept nogil:
+    """A power family's deviance; by its series where u = (y - mean) / mean is so small that the
+    closed form cancels. `unit` is mean^(2 - p)."""
+    cdef double series = 1 - u * (p / 3) * (
+        1 - u * ((p + 1) / 4) * (1 - u * ((p + 2) / 5) * (1 - u * ((p + 3) / 6)))
+    )
+    return unit * u * u * series if fabs(u) < 0.003 else deviance
+
+
 cdef vectorised measure_gaussian(const double* y, index n, Rows* rows) noexcept nogil:
     cdef index i
     for i in range(n):
@@ -105,7 +114,7 @@ cdef class Binomial(Glm):
         for i in range(response.n):
             binary &= (response.y[i] == 0) | (response.y[i] == 1)
             trials += response.weight[i]
-        self.binary = binary
+        self.binary, self.smallness = binary, 1
         self.resolution = 1e-15 * trials
         return 0
 
@@ -142,10 +151,14 @@ cdef vectorised measure_poisson(const double* y, index n, Rows* rows) noexcept n
     for i in range(n):
         rows.residual[i] = y[i] - rows.mean[i]
         rows.variance[i] = rows.mean[i]
-        rows.scratch[i] = y[i] / rows.mean[i]
+        rows.rest[i] = 1 / rows.mean[i]
+        rows.scratch[i] = y[i] * rows.rest[i]
     vlog(rows.scratch, rows.scratch, n)
     for i in range(n):
-        rows.deviance[i] = 2 * (y[i] * rows.scratch[i] - rows.residual[i])
+        rows.deviance[i] = uncancelled(
+            2 * (y[i] * rows.scratch[i] - rows.residual[i]), rows.residual[i] * rows.rest[i],
+            rows.mean[i], 1,
+        )
 
 
 cdef vectorised soften_zeros(const double* y, index n, double least, Rows* rows) noexcept nogil:
@@ -187,6 +200,13 @@ cdef class Poisson(Glm):
             soften_zeros(y, n, 0.01 * self.least_positive, rows)
         return True
 
+    cdef bint is_possible(self, const double* eta) noexcept nogil:
+        cdef index i
+        for i in range(0 if self.link == LOG else self.response.n):
+            if eta[i] <= 0 < self.response.y[i] * self.response.weight[i]:
+                return False
+        return True
+
     cdef double loglik(self, double deviance, double dispersion) noexcept nogil:
         cdef index i
         cdef double result = -deviance / 2
@@ -203,7 +223,9 @@ cdef vectorised measure_gamma(const double* y, index n, Rows* rows) noexcept nog
         rows.deviance[i] = y[i] / rows.mean[i]
     vlog(rows.deviance, rows.scratch, n)
     for i in range(n):
-        rows.deviance[i] = 2 * (rows.deviance[i] - 1 - rows.scratch[i])
+        rows.deviance[i] = uncancelled(
+            2 * (rows.deviance[i] - 1 - rows.scratch[i]), rows.residual[i] / rows.mean[i], 1, 2
+        )
 
 
 cdef class Gamma(Glm):
@@ -311,8 +333,9 @@ cdef vectorised measure_tweedie(const double* y, index n, double p, Rows* rows) 
         saturated = rows.deviance[i] / ((1 - p) * (2 - p)) if y[i] > 0 else 0
         rows.residual[i] = y[i] - rows.mean[i]
         rows.variance[i] = rows.mean[i] / rows.scratch[i]
-        rows.deviance[i] = 2 * (
-            saturated + rows.scratch[i] * (rows.mean[i] / (2 - p) - y[i] / (1 - p))
+        rows.deviance[i] = uncancelled(
+            2 * (saturated + rows.scratch[i] * (rows.mean[i] / (2 - p) - y[i] / (1 - p))),
+            rows.residual[i] / rows.mean[i], rows.scratch[i] * rows.mean[i], p,
         )
 
 

@@ -31,6 +31,7 @@ cdef class Explorer(Workspace):
     cdef int converge(self, bint thorough) except -1 nogil
     cdef int wants_more(self) except -1 nogil
     cdef bint wants_marginal(self) noexcept nogil
+    cdef bint _affords_gram(self) noexcept nogil
     cdef bint _is_small(self) noexcept nogil
     cdef int _seed(self) except -1 nogil
     cdef double _charge_in_deviance(self) except? -1 nogil

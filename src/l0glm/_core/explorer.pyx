@@ -10,6 +10,7 @@ from .task cimport of_channel
 cdef index FIRST_BLOCKS = 48, LEAST_ADMITTED = 32
 # With no more columns, or entries of a dense X, than these, the working set takes all of it.
 cdef index FEW_COLUMNS = 64, FEW_SPARSE_COLUMNS = 2048, FEW_ENTRIES = 1 << 15
+cdef double CHEAP_GRAM = 5e7  # multiplications
 cdef double REACH = 0.6  # a check admits blocks that would lose less than this many charges
 cdef double RECHECK = 0.7  # and holds until the charge has fallen to this share
 cdef double LEAST_EFFORT = 4e5, EFFORT_PER_ENTRY = 0.7
@@ -28,6 +29,7 @@ cdef class Explorer(Workspace):
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
         ) * model.n_channels
+        self.local.kicks.tries_pairs = self._affords_gram() and self.working.scalar and model.n_channels == 1
         if self.task.band_order:
             self.windows = Windows(model)
 
@@ -35,6 +37,8 @@ cdef class Explorer(Workspace):
         """After a change of response or of the family's weights."""
         self._checked_charge = INFINITY
         self.local.has_heavy_tails = False
+        if self.windows is not None:
+            self.windows.last_unit = 0
         self.screen.forget()
         self.local.moves.forget()
         if not keep_working_set:
@@ -48,7 +52,7 @@ cdef class Explorer(Workspace):
     cdef int converge(self, bint thorough) except -1 nogil:
         cdef index deep = min(<index>self.model.first.family.count // ROWS_PER_BLOCK, self.cap), c
         if self.windows is not None:
-            self.forget(False)
+            self.complete = self._seeded = False
             if self.windows.converge(thorough, self.cap):
                 return 0
             for c in range(self.model.n_channels):  # the cap binds, which no window can judge
@@ -116,10 +120,14 @@ cdef class Explorer(Workspace):
         self._reach_local_optimum(True)
         return self.model.value < before - 1e-3
 
+    cdef bint _affords_gram(self) noexcept nogil:
+        cdef double n = self.task.design.n, p = self.task.design.p
+        return p <= FEW_COLUMNS or (p <= n and n * p * p <= CHEAP_GRAM)
+
     cdef bint _is_small(self) noexcept nogil:
         if self.working.panel.is_sparse:
             return self.task.design.p <= FEW_SPARSE_COLUMNS
-        return self.task.design.p <= FEW_COLUMNS or self.task.design.n * self.task.design.p <= FEW_ENTRIES
+        return self._affords_gram() or self.task.design.n * self.task.design.p <= FEW_ENTRIES
 
     cdef bint wants_marginal(self) noexcept nogil:
         """Whether products with the empty model's residual can stand in for a first check."""

@@ -49,6 +49,7 @@ cdef class Family(Workspace):
     cdef Response response
     cdef double count  # rows of positive weight, by frequency
     cdef double resolution  # deviances below this are rounding
+    cdef double smallness  # below 1 if y is so small that curvatures are too
     cdef double* score  # width vectors: minus half the deviance's gradient
     cdef double* weight
 
@@ -57,6 +58,7 @@ cdef class Family(Workspace):
     cdef int use_pilot(self, bint on) except -1 nogil
     cdef void use_barrier(self, double strength) noexcept nogil
     cdef bint is_near_edge(self, const double* eta) noexcept nogil
+    cdef bint is_possible(self, const double* eta) noexcept nogil
     cdef double null_predictor(self, index predictor) noexcept nogil
     cdef double evaluate(self, const double* eta) noexcept nogil
     cdef const double* weights(self, index s, index t) noexcept nogil

@@ -18,6 +18,7 @@ cdef class Family(Workspace):
     def __cinit__(self):
         self.width = 1
         self.threads = 1
+        self.smallness = 1
 
     cdef int bind(self, Response response) except -1 nogil:
         """Starts afresh on this response, which the caller keeps alive."""
@@ -47,6 +48,10 @@ cdef class Family(Workspace):
 
     cdef bint is_near_edge(self, const double* eta) noexcept nogil:
         return False
+
+    cdef bint is_possible(self, const double* eta) noexcept nogil:
+        """False where `evaluate` is finite only so that a search can go on."""
+        return True
 
     cdef double null_predictor(self, index predictor) noexcept nogil:
         """Roughly the best constant predictor."""

@@ -137,10 +137,9 @@ cdef class Glm(Family):
         self.has_absent_rows = smallest(response.weight, n) == 0
         self.met_invalid = False
         self.use_pilot(False)
-        # Rounding in y log(y / mean), relative to the deviance's natural unit.
-        self.resolution = 1e-14 * total(response.weight, n) * (
-            max(fabs(self.mean_response), self.least_positive) ** (2 - self.power)
-        )
+        cdef double unit = max(fabs(self.mean_response), self.least_positive) ** (2 - self.power)
+        self.resolution = 1e-26 * unit * total(response.weight, n)  # means round at 1e-13
+        self.smallness = min(self.mean_response ** (2 - self.power), 1.0) if self.mean_response > 0 else 1
         return self.doubles(&self._partial_sums, pieces(n, SLAB))
 
     cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:

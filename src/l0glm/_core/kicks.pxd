@@ -7,6 +7,7 @@ from .vmath cimport index
 cdef class Kicks(Workspace):
     cdef Moves moves
     cdef AdaptiveRidge ridge
+    cdef bint tries_pairs  # of single columns in one channel; it costs a whole Gram matrix
     cdef Ranked* _queue
     cdef index _count
 

@@ -10,6 +10,7 @@ cdef enum Kind:
     EVICT_PAIR  # and its partner
     REPLACE  # a member by one of its best stand-ins, which may not leave
     FORCE  # a block in
+    PAIR  # add the two columns that do best together
     OVERSHOOT  # add several blocks, then prune
     GROW  # the same, with swaps at the larger size
     RIDGE
@@ -59,6 +60,8 @@ cdef class Kicks(Workspace):
             move.value = INFINITY
             if self.moves.pick(-1, &move):
                 self._add(FORCE, move.entering, move.value - base)
+        if self.tries_pairs:
+            self._add(PAIR, 0, 0)
         self._add(OVERSHOOT, 2 + size // 2, 0)
         self._add(GROW, LEAST_GROWTH, 0)
         self._add(GROW, 2 * LEAST_GROWTH, charge / 2)
@@ -69,6 +72,7 @@ cdef class Kicks(Workspace):
     cdef int make(self, index number) except -1 nogil:
         """Makes a planned kick, and descends from there."""
         cdef index kind = self._queue[number].item % KINDS, argument = self._queue[number].item // KINDS
+        cdef index[2] pair
         cdef index blocks = self.moves.working.n_blocks
         if kind == EVICT or kind == EVICT_PAIR:
             return self._evict(argument, self._partner(argument) if kind == EVICT_PAIR else -1)
@@ -78,6 +82,10 @@ cdef class Kicks(Workspace):
             return self._force(-1, argument)
         if kind == RIDGE:
             self._start_from_ridge()
+        elif kind == PAIR:
+            if self.moves.model.first.tableau.best_pair(self.moves.trust, pair):
+                self.moves.make(-1, pair[0])
+                self.moves.make(-1, pair[1])
         else:
             self.grow(argument, kind == GROW)
         self.moves.descend(PLENTY)

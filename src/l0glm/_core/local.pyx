@@ -18,6 +18,9 @@ cdef enum:
 cdef double ADD_MARGIN = 0.5, DROP_MARGIN = 1.5, MARGIN = 0.2
 # A column whose outliers hold most of its curvature can gain many times its score statistic.
 cdef double LONG_SHOT_MARGIN = 0.9, HEAVY_TAILED = 2.5
+# Margins widen where the curvature is only an expectation, and where refits cost next to nothing.
+cdef double FISHER_SLACK = 0.1, TINY_SLACK = 0.4, TINY_LEAST_SLACK = 3
+cdef index TINY_ENTRIES = 4000
 cdef double OPTIMISM = 8  # on an exponential tail, with an old Hessian, the true ratio is 5.4
 cdef double LEAST_GAIN = 1e-6
 
@@ -57,6 +60,12 @@ cdef class LocalSearch(Workspace):
         self._n_close_calls, self._pending = -1, False
         return self.moves.start()
 
+    cdef double _margin(self, double charges) except? -1 nogil:
+        cdef double charge = self.moves.charge()
+        if self.working.panel.n * self.working.n_columns * self.model.n_channels <= TINY_ENTRIES:
+            return charges * charge + max(TINY_SLACK * charge, TINY_LEAST_SLACK)
+        return (charges + (0 if self.model.first.family.is_canonical else FISHER_SLACK)) * charge
+
     cdef bint _was_tried(self, uint64_t fingerprint) noexcept nogil:
         cdef uint64_t key = fingerprint + scramble(self.model.epoch)
         return self._tried[key % REMEMBERED] == key
@@ -76,9 +85,10 @@ cdef class LocalSearch(Workspace):
         cdef double change = self.moves.value - self.moves.saved_value[<int>BASE]
         cdef uint64_t fingerprint = self.moves.support.fingerprint
         cdef index member, block
-        for member in range(0 if self._exact else self.model.support.count):
-            block = self.model.support.members[member]
-            change += 0 if self.moves.support.chosen[block] else self.moves.toll[block]
+        if not self._exact and self.moves.support.count < self.model.support.count:
+            for member in range(self.model.support.count):
+                block = self.model.support.members[member]
+                change += 0 if self.moves.support.chosen[block] else self.moves.toll[block]
         self.model.trial_value = INFINITY
         if (
             fingerprint != (<Support>self.moves.saved[<int>BASE]).fingerprint
@@ -149,19 +159,19 @@ cdef class LocalSearch(Workspace):
         for member in range(self.moves.support.count):
             block = self.moves.support.members[member]
             move.value = self.moves.value_without(block)
-            if move.value < base + DROP_MARGIN * charge and not self.moves.locked[block] and (
+            if move.value < base + self._margin(DROP_MARGIN) and not self.moves.locked[block] and (
                 self._adds_allowed or move.value < base
             ):
                 self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, block, -1) - cost)
         self.moves.rate(-1, self.moves.selectable)
-        move.value = base + LONG_SHOT_MARGIN * charge
+        move.value = base + self._margin(LONG_SHOT_MARGIN)
         while self._adds_allowed and self.moves.support.count < self.moves.cap and self.moves.pick(-1, &move):
             block, share = move.entering, 1 - (move.value - base) / charge
             firmness = self.preview.firmness(block, charge) if self.model.n_channels == 1 else 1
-            if share > min(1 - ADD_MARGIN, (1 - MARGIN) * firmness * firmness):
+            if share > min(1 - self._margin(ADD_MARGIN) / charge, (1 - MARGIN) * firmness * firmness):
                 self._optimism[block] *= max(0.5 / firmness, 1)
                 self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, -1, block) - cost)
-            move.value = base + LONG_SHOT_MARGIN * charge
+            move.value = base + self._margin(LONG_SHOT_MARGIN)
         sort_ranked(self._close_calls, self._n_close_calls)
         return 0
 
@@ -215,7 +225,7 @@ cdef class LocalSearch(Workspace):
 
     cdef int _try_swaps(self) except -1 nogil:
         cdef index member, block, count, k
-        cdef double base = self.moves.value, margin = MARGIN * self.moves.charge(), dropped, apart
+        cdef double base = self.moves.value, margin = self._margin(MARGIN), dropped, apart
         cdef Move[SWAPS_PER_MEMBER] close
         for member in range(self.moves.support.count):
             block, count = self.moves.support.members[member], 0
@@ -239,7 +249,7 @@ cdef class LocalSearch(Workspace):
 
     cdef int _escape(self) except -1 nogil:
         cdef index count = self.kicks.plan(), k
-        cdef double limit = self.moves.work + self.effort, margin = MARGIN * self.moves.charge()
+        cdef double limit = self.moves.work + self.effort, margin = self._margin(MARGIN)
         for k in range(count):
             if self.moves.work > limit:
                 break
@@ -293,13 +303,14 @@ cdef class LocalSearch(Workspace):
     cdef int _break_ties(self) except -1 nogil:
         """Replaces a member by an equally good block that comes earlier in X."""
         cdef index member, block, first
-        cdef double tolerance, tie
+        cdef double tolerance, toll, tie = self.moves.value
         cdef Move move
         for member in range(self.moves.support.count):
             block = first = self.moves.support.members[member]
-            tie = self.moves.value + self.moves.toll[block]
             tolerance = 1e-8 * fabs(self.moves.value_without(block) - self.moves.value) + LEAST_GAIN
+            toll, self.moves.toll[block] = self.moves.toll[block], 0
             self.moves.rate(block, self.moves.selectable)
+            self.moves.toll[block] = toll
             move.value = tie + tolerance
             while self.moves.pick(block, &move):
                 if (

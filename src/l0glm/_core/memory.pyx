@@ -5,12 +5,18 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memmove
 
+import numpy as np
+
 cdef extern from "system.h" nogil:
     void system_prefer_huge_pages(void* start, size_t size)
 
 cdef enum:
     CACHE_LINE = 64
     HUGE_ARRAY = 1 << 22  # bytes from which page faults cost more than filling the array
+
+# glibc gives freed memory back to the kernel, and faults it in again for the next fit, until it
+# has once seen a large block freed. Nothing is written to this one.
+np.empty(1 << 24, np.uint8)
 
 cdef struct Header:  # sits just before an array's first element
     char* allocation

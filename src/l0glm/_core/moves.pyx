@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, fabs
 
 from .channel cimport Channel
-from .family cimport Scale, scaled
+from .family cimport Scale, dispersion_at, scaled
 from .tableau cimport BASE, UNDO
 from .vmath cimport add_scaled, largest, vectorised, vlog, zero
 
@@ -17,13 +17,30 @@ cdef vectorised subtract_scaled(
     cdef Scale s = scale[0]
     cdef double left
     cdef index j
+    if s.least == s.most:
+        left = 1 / s.least
+        for j in range(n):
+            merit[j] -= (deviance - gain[j]) * left
+        return
     for j in range(n):
         left = max(deviance - gain[j], s.floor)
         gain[j] = min(max(left / s.count, s.least), s.most)
         merit[j] -= left / gain[j]
-    if s.least != s.most:
-        vlog(gain, gain, n)
-        add_scaled(-s.count, gain, merit, n)
+    vlog(gain, gain, n)
+    add_scaled(-s.count, gain, merit, n)
+
+
+cdef void levy_toll(Channel channel, index leaving, double toll, double* gain) noexcept nogil:
+    """Takes the toll off each entrant's gain, as far as it does not make up for the leaver."""
+    cdef double cost = channel.tableau.cost_of(leaving) + 1e-300, alone
+    cdef index j
+    toll *= dispersion_at(&channel.local, channel.deviance)
+    for j in range(channel.working.size):
+        if gain[j] > 0:
+            alone = 0
+            if channel.tableau.diagonal[j] > channel.tableau.floor[j]:
+                alone = max(channel.tableau.target[j], channel.working.lower[j]) ** 2 / channel.tableau.diagonal[j]
+            gain[j] -= toll * min(max(1 - (gain[j] - alone) / cost, 0), 1)
 
 
 cdef inline double loss_without(Channel channel, index block) noexcept nogil:
@@ -139,7 +156,10 @@ cdef class Moves(Workspace):
                     &(<Channel>self.model.channels[c]).local, self._deviance_without, self._gain,
                     blocks, self._merit,
                 )
-        if not (single and self.working.scalar):
+        if single and self.working.scalar:
+            if leaving >= 0 and self.toll[leaving]:
+                levy_toll(self.model.first, leaving, self.toll[leaving], self._merit)
+        else:
             for b in range(blocks):
                 if self.support.chosen[b] or not trust[b]:
                     self._merit[b] = -INFINITY
@@ -158,8 +178,6 @@ cdef class Moves(Workspace):
             if not merit > 0:
                 return INFINITY
             loss = scaled(&self.model.first.local, self._deviance_without - merit)
-        if leaving >= 0:
-            loss += self.toll[leaving]
         return loss + self.model.penalty.cost(self.support, leaving, entering)
 
     cdef double rated_value(self, index leaving, index entering) except? -1 nogil:

@@ -86,7 +86,9 @@ cdef class NegativeBinomial(Poisson):
         self.estimating = not self.theta_is_known
         if self.estimating:
             self.theta = 1
-        return Glm.bind(self, response)
+        Glm.bind(self, response)
+        self.resolution *= 1e12  # this deviance is a difference of terms as large as y
+        return 0
 
     cdef void record(self, double y, double weight) noexcept nogil:
         if weight > 0:

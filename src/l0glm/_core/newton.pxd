@@ -46,7 +46,7 @@ cdef class Newton(Workspace):
         self, const index* columns, index count, const double* start, const char* usable
     ) except -1 nogil
     cdef double evaluate(self, const double* beta) noexcept nogil
-    cdef void pull_toward(self, const double* target) noexcept nogil
+    cdef void pull_toward(self, const double* target, double ceiling) noexcept nogil
     cdef int assemble(self, Gram gram) except -1 nogil
     cdef int begin(self) except -1 nogil
     cdef int step(self) except -1 nogil
@@ -60,5 +60,6 @@ cdef class Newton(Workspace):
     cdef int _find_gradient(self) except -1 nogil
     cdef int _find_step(self) except -1 nogil
     cdef int _precondition(self, double* x) except -1 nogil
+    cdef double _rounding(self) noexcept nogil
     cdef double _try_length(self, double length) noexcept nogil
     cdef double _search_line(self) noexcept nogil

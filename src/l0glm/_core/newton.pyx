@@ -4,7 +4,7 @@ A Hessian costs far more than a gradient, so each one is kept while it serves, a
 the last few steps (L-BFGS). The same corrections make up for Fisher's approximation.
 """
 
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
 from .family cimport dispersion_at
 from .vmath cimport add_scaled, copy, dot, padded, weighted_dot
@@ -72,14 +72,15 @@ cdef class Newton(Workspace):
                 + (1 - share) * target[self.columns[j // width] * width + j % width]
             )
 
-    cdef void pull_toward(self, const double* target) noexcept nogil:
-        """Shortens the way to the working set's coefficients `target` while that helps."""
+    cdef void pull_toward(self, const double* target, double ceiling) noexcept nogil:
+        """Shortens the way to the working set's coefficients `target` while that helps,
+        or while the value is above `ceiling`."""
         cdef double value
         cdef int turn
         for turn in range(12):
             self._mix(target, 0.5 if turn < 2 else 0.1 if turn < 11 else 0)
             value = self.evaluate(self._trial)
-            if value >= self.value and self.value < INFINITY:
+            if value >= self.value and self.value <= ceiling:
                 self.evaluate(self.beta)
                 return
             self.value = value
@@ -167,6 +168,11 @@ cdef class Newton(Workspace):
             if not changed:
                 return 0
 
+    cdef double _rounding(self) noexcept nogil:
+        """The error in `value`."""
+        cdef double size = fabs(self.value)
+        return self.family.resolution + 1e-13 * size + sqrt(size * self.family.resolution) / 100
+
     cdef double _try_length(self, double length) noexcept nogil:
         cdef index j
         for j in range(self.size):
@@ -176,7 +182,7 @@ cdef class Newton(Workspace):
     cdef double _search_line(self) noexcept nogil:
         """Leaves a better point in `_trial` and `value`. Returns the step's length, or 0."""
         cdef double unit = dispersion_at(&self.scale, self.value), length = 1, value, further
-        cdef double noise = NOISE * unit + self.family.resolution
+        cdef double noise = NOISE * unit + self._rounding()
         cdef double slack = noise if self.decrement < noise else 0
         while True:
             value = self._try_length(length)
@@ -235,7 +241,7 @@ cdef class Newton(Workspace):
         """Whether -2 loglik is within about this of its least value, as far as rounding tells."""
         cdef double allowed = tolerance * dispersion_at(&self.scale, self.value)
         if tolerance >= NOISE:
-            allowed += self.family.resolution
+            allowed += self._rounding()
         return not self.decrement > allowed
 
     cdef double progress(self) noexcept nogil:

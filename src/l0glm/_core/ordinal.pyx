@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, expm1, isfinite, log, sqrt
 from .family cimport BLOCK, Family, Response
 from .linalg cimport tridiagonal_solve
 from .links cimport LOGIT, Rows, invert
-from .vmath cimport copy, dot, index, total, vlog, weighted_dot, zero
+from .vmath cimport add_scaled, copy, dot, index, largest, smallest, total, vlog, weighted_dot, zero
 
 
 cdef class Ordinal(Family):
@@ -25,6 +25,7 @@ cdef class Ordinal(Family):
     cdef double* diagonal  # of the thresholds' Hessian
     cdef double* beside
     cdef double* factor
+    cdef double* last_eta
     cdef double* weight_above  # each row's curvature at the threshold above it
 
     def __init__(self, index classes):
@@ -43,6 +44,7 @@ cdef class Ordinal(Family):
         self.doubles(&self.beside, size)
         self.doubles(&self.factor, 2 * size)
         self.doubles(&self.weight_above, response.n)
+        self.doubles(&self.last_eta, response.n)
         zero(self.class_weight, size)
         for i in range(response.n):
             self.class_weight[<index>response.y[i]] += response.weight[i]
@@ -116,6 +118,7 @@ cdef class Ordinal(Family):
         """Newton's method from the thresholds last evaluated, whose deviance is given."""
         cdef index k
         cdef double gain, length, trial
+        cdef double reach = 10 + largest(eta, self.response.n) - smallest(eta, self.response.n)
         for _ in range(100):
             copy(self.gradient, self.step, self.classes + 1)
             self.solve(self.step)
@@ -123,7 +126,7 @@ cdef class Ordinal(Family):
             if gain < 1e-16:
                 break
             copy(self.edges, self.previous, self.classes + 1)
-            length = min(1, 10 / sqrt(dot(self.step, self.step, self.classes + 1)))
+            length = min(1, reach / sqrt(dot(self.step, self.step, self.classes + 1)))
             while True:
                 for k in range(1, self.classes):
                     self.edges[k] = self.previous[k] + length * self.step[k]
@@ -137,15 +140,22 @@ cdef class Ordinal(Family):
         return deviance
 
     cdef double evaluate(self, const double* eta) noexcept nogil:
-        cdef double deviance = self.evaluate_at_edges(eta) if self.started else INFINITY
+        cdef double deviance = INFINITY
+        cdef index n = self.response.n
+        if self.started:
+            add_scaled(-1, eta, self.last_eta, n)
+            self.follow(self.last_eta)
+            add_scaled(-1, self.step, self.edges, self.classes + 1)
+            deviance = self.evaluate_at_edges(eta)
+        copy(eta, self.last_eta, n)
         if deviance > 2 * total(self.class_weight, self.classes) * log(self.classes):
             self.guess_edges(eta)  # the last thresholds do worse than a uniform guess
             deviance = self.evaluate_at_edges(eta)
         self.started = deviance < INFINITY
         return self.optimise_edges(eta, deviance) if self.started else INFINITY
 
-    cdef void curve(self, const double* x, double* out) noexcept nogil:
-        """The thresholds follow x, which takes back part of each row's own curvature."""
+    cdef void follow(self, const double* x) noexcept nogil:
+        """`step` gets the best thresholds' derivative along a change x in the predictor."""
         cdef index i, k
         zero(self.step, self.classes + 1)
         for i in range(self.response.n):
@@ -153,6 +163,11 @@ cdef class Ordinal(Family):
             self.step[k + 1] += self.weight_above[i] * x[i]
             self.step[k] += (self.weight[i] - self.weight_above[i]) * x[i]
         self.solve(self.step)
+
+    cdef void curve(self, const double* x, double* out) noexcept nogil:
+        """As the thresholds follow x, they take back part of each row's own curvature."""
+        cdef index i, k
+        self.follow(x)
         for i in range(self.response.n):
             k = <index>self.response.y[i]
             out[i] = (

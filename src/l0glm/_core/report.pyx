@@ -1,6 +1,7 @@
 """The final fit of a selected model, at full precision and in X's units."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
@@ -21,7 +22,7 @@ cdef bint has_saturated_rows(Channel channel) noexcept nogil:
     if channel.family.coupled or channel.family.width > 1:
         return True  # their weights do not tell
     for i in range(channel.family.response.n):
-        if weight[i] < 1e-9 * channel.family.response.weight[i]:
+        if weight[i] < 1e-9 * channel.family.smallness * channel.family.response.weight[i]:
             return True
     return False
 
@@ -51,6 +52,9 @@ cdef class Report(Workspace):
             return 0
         channel.newton.converge(TOLERANCE)
         channel.newton.finish_at_edge(channel.null, TOLERANCE)
+        if not channel.family.is_possible(channel.newton.eta):
+            statistics[<int>IS_VALID] = False
+            return 0
         cdef double deviance = channel.newton.value
         cdef double dispersion = channel.family.best_dispersion(&channel.scale, deviance)
         statistics[<int>CONVERGED] = channel.newton.is_within(CONVERGED_WITHIN)
@@ -70,7 +74,7 @@ cdef class Report(Workspace):
     cdef int _find_divergence(self, Channel channel) except -1 nogil:
         """Marks the coefficients whose variance only a tiny ridge keeps finite."""
         cdef index size = channel.newton.size, j
-        cdef double flat = FLAT * channel.working.survey.total_weight
+        cdef double flat = FLAT * channel.family.smallness * channel.working.survey.total_weight
         cdef bint found = False
         cdef int attempt
         self.flags(&self._diverges, size)
@@ -78,6 +82,10 @@ cdef class Report(Workspace):
         if not (channel.family.can_separate and has_saturated_rows(channel)):
             return False
         self.doubles(&self._scratch, size)
+        channel.newton.factorise_at_optimum()
+        for j in range(size):  # a collinear column is flat too, but has never moved
+            if channel.newton.direct.held[j] and channel.newton.beta[j] == 0:
+                channel.newton.unusable[j] = True
         for attempt in range(2):
             fill(channel.newton.ridge, flat * (100 if attempt else 1), size)
             channel.newton.factorise_at_optimum()
@@ -100,13 +108,13 @@ cdef class Report(Workspace):
             column = channel.newton.columns[j // width]
             if column and self._diverges[j]:
                 spread = channel.working.survey.spread[channel.working.source[column]]
-                channel.newton.ridge[j] = WEAK_PRIOR * spread * spread
+                channel.newton.ridge[j] = WEAK_PRIOR * channel.family.smallness * spread * spread
             elif column:
                 channel.trial[column * width + j % width] = channel.newton.beta[j]
             else:
                 channel.trial[j] = channel.null[j] if self._diverges[j] else channel.newton.beta[j]
         channel.newton.value = channel.newton.evaluate(channel.newton.beta)
-        channel.newton.pull_toward(channel.trial)
+        channel.newton.pull_toward(channel.trial, DBL_MAX)
         channel.newton.assemble(None)
         channel.newton.begin()
         channel.newton.converge(1e-12)

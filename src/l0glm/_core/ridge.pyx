@@ -6,6 +6,7 @@ dispersion. The quarter makes it keep exactly the columns with z^2 > charge when
 orthogonal.
 """
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 
 from .channel cimport Channel
@@ -42,7 +43,7 @@ cdef int refit_with_ridge(
         channel.newton.ridge[j] = ridge[columns[j // width]]
     channel.newton.value = channel.newton.evaluate(channel.newton.beta)
     if channel.newton.value == INFINITY:
-        channel.newton.pull_toward(channel.coef)
+        channel.newton.pull_toward(channel.coef, DBL_MAX)
     if not same_columns:
         channel.newton.assemble(None)
     channel.newton.begin()
@@ -150,13 +151,19 @@ cdef class AdaptiveRidge(Workspace):
 
     cdef int select(self, double shrink) except -1 nogil:
         """The published algorithm, on the true likelihood and the whole working set."""
-        cdef index c
+        cdef index c, block
+        cdef double plain
         self.active.fill()
         self._prepare(shrink)
         if self.working.task.start.data:  # the first weights come from the user's coefficients
             for c in range(self.model.n_channels):
                 (<Channel>self.model.channels[c]).read_start((<Channel>self.model.channels[c]).trial)
-            self._measure(NULL)
+            zero(self._previous, self.working.n_blocks)
+            plain = self.squares[self.working.n_blocks - 1] if self.active.count else 0
+            self._measure(self._previous)
+            for block in range(self.working.n_mandatory, self.working.n_blocks):
+                if self.squares[block] == 0:  # a multinomial start that is the same for all classes
+                    self.squares[block] = plain
         for c in range(self.model.n_channels):
             copy(
                 (<Channel>self.model.channels[c]).coef, (<Channel>self.model.channels[c]).trial,

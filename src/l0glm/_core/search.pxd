@@ -32,7 +32,7 @@ cdef class Search(Workspace):
     cdef int _set_objective(self, Goal goal) except -1 nogil
     cdef index _more_by_chance(self) noexcept nogil
     cdef int _start_from_user(self) except -1 nogil
-    cdef int _solve(self, Goal goal) except -1 nogil
+    cdef int _solve(self, Goal goal, bint thorough) except -1 nogil
     cdef int _solve_with_pilot(self, Goal goal) except -1 nogil
     cdef int _refit_given(self, Goal goal) except -1 nogil
     cdef int _adaptive_ridge(self) except -1 nogil

@@ -108,6 +108,7 @@ cdef class Search(Workspace):
 
     cdef int begin(self, index first_channel, const float* marginal) except -1 nogil:
         """Reaches the model with only mandatory columns. `marginal` goes with a borrowed survey."""
+        cdef index c
         cdef bint kept = self.fit_intercept(first_channel)
         if self.owns_survey:
             self.take_survey()
@@ -119,17 +120,21 @@ cdef class Search(Workspace):
         if not kept:
             self.working.admit_mandatory()
             self.model.keep_up()
+        if self.task.n_mandatory and self.model.first.family.can_separate and not self.task.bounded:
+            for c in range(self.model.n_channels):
+                (<Channel>self.model.channels[c]).exclude_aliased()
         return 0
 
     cdef int pursue(self, Goal goal) except -1 nogil:
         cdef bint is_first = self.model.penalty.goal == NULL
+        cdef bint is_quasi = goal.dispersion == QUASI or goal.dispersion == GUARDED
         self._set_objective(goal)
         if is_first and goal.method == SEARCH:
             self._start_from_user()
         if self._wants_pilot and (is_first or goal.method == REFIT):
             self._solve_with_pilot(goal)
-        self._solve(goal)
-        if self.model.value < INFINITY and (goal.dispersion == QUASI or goal.dispersion == GUARDED):
+        self._solve(goal, not (is_quasi and self.task.band_order))
+        if is_quasi and self.model.value < INFINITY:
             self._settle_dispersion(goal)
         return 0
 
@@ -155,11 +160,11 @@ cdef class Search(Workspace):
         observed one has probability exp(-deviance / 2) under the present model. Beyond a coin
         toss per row, a model runs away long before it is perfect.
         """
-        cdef double p = self.task.n_blocks, n = self.model.first.family.count * self.working.width
-        cdef double size = self.working.width * <double>self.task.design.p / max(p, 1), deviance = 0
+        cdef double p = self.task.n_blocks, n = self.model.first.family.count
+        cdef double size = <double>self.task.design.p / max(p, 1), deviance = 0
         cdef index k, c
         for c in range(self.model.n_channels):
-            deviance += min((<Channel>self.model.channels[c]).deviance, 2 * M_LN2 * n)
+            deviance += min((<Channel>self.model.channels[c]).deviance / self.working.width, 2 * M_LN2 * n)
         for k in range(1, <index>(min(p, n / size) / 2) + 1):
             if log_choose(p, k) + self.model.n_channels * log_choose(n, k * size) > deviance / 2:
                 return k - 1
@@ -194,12 +199,12 @@ cdef class Search(Workspace):
         self.explorer.forget(True)
         return self.model.use_pilot(False)
 
-    cdef int _solve(self, Goal goal) except -1 nogil:
+    cdef int _solve(self, Goal goal, bint thorough) except -1 nogil:
         if goal.method == REFIT:
             return self._refit_given(goal)
         if not self._refit_or_empty():
             return 0
-        return self.explorer.converge(True) if goal.method == SEARCH else self._adaptive_ridge()
+        return self.explorer.converge(thorough) if goal.method == SEARCH else self._adaptive_ridge()
 
     cdef int _refit_given(self, Goal goal) except -1 nogil:
         """On the goal's blocks, or on all if it names none."""
@@ -252,7 +257,7 @@ cdef class Search(Workspace):
         cdef uint64_t[MOST_DISPERSIONS] supports
         cdef index[MOST_DISPERSIONS] sizes
         cdef index c, turn, earlier, smallest
-        cdef bint any_quasi = False, was_plain = True
+        cdef bint any_quasi = False, was_plain = not self.task.band_order
         for c in range(self.model.n_channels):
             self._overdispersed[c] = goal.dispersion == QUASI or is_overdispersed(<Channel>self.model.channels[c])
             any_quasi |= self._overdispersed[c]
@@ -270,7 +275,7 @@ cdef class Search(Workspace):
                     (<Channel>self.model.channels[c]).fix_dispersion(1)
             if (earlier >= 0 and sizes[turn] == smallest) or (not any_quasi and (was_plain or turn)):
                 break
-            self._solve(goal)
+            self._solve(goal, True)
         return self.model.refit(self.model.support)
 
     cdef int describe(self, Goal goal, index goal_number, double* statistics, index stride) except -1 nogil:
@@ -286,9 +291,9 @@ cdef class Search(Workspace):
             row[<int>VALUE], row[<int>SIZE] = self.model.value, self.model.support.count
             row[<int>AT_CAP], row[<int>WANTS_MORE] = self.model.support.count >= self.explorer.cap, wants_more
             row[<int>OVERDISPERSED] = self._overdispersed[c]
-            if valid:
+            if self.model.value < INFINITY:
                 self.report.describe(self.model, <Channel>self.model.channels[c], run, row)
-                valid = row[<int>IS_VALID] != 0
+                valid &= row[<int>IS_VALID] != 0
         if valid and not self.task.relaxed:
             self.explorer.local.kicks.ridge.shrink()
             for c in range(self.model.n_channels):

@@ -28,7 +28,9 @@ cdef class Tableau(Workspace):
     cdef index* row_of  # -1 unless swept
     cdef index* owner  # of each row
     cdef double* gradient  # at the point of expansion
-    cdef double* floor  # the least diagonal that is not rounding; infinite if unusable
+    # The least diagonal worth entering for: above rounding, and above what a prior alone gives the
+    # twin of a swept column. Infinite if unusable.
+    cdef double* floor
     cdef double* _column
     cdef double* _scratch
     cdef double* _small
@@ -46,6 +48,7 @@ cdef class Tableau(Workspace):
     cdef bint uses(self, index block) noexcept nogil
     cdef double cost_of(self, index block) noexcept nogil
     cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil
+    cdef int best_pair(self, const double* trust, index* pair) except -1 nogil
     cdef double kinship(self, index a, index b) noexcept nogil
     cdef void solution(self, double* coef) noexcept nogil
     cdef int _make_room(self, index rank) except -1 nogil

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from .curvature cimport gram_column, has_column
 from .memory cimport keep_lowest
-from .vmath cimport add_scaled, copy, padded, vectorised
+from .vmath cimport add_scaled, copy, largest, padded, vectorised
 from .working_set cimport coefficients_in, first_coefficient
 
 # A column with less than this share of its square left cannot enter.
@@ -142,7 +142,7 @@ cdef class Tableau(Workspace):
                 self.target[j] = self.gradient[j] = self.gradient[j] - ridge * coef[j]
                 self.diagonal[j] = self.gram.squares[r] + ridge
                 self.floor[j] = (
-                    max(COLLINEAR * self.diagonal[j], 1e-300)
+                    max(COLLINEAR * self.diagonal[j], 1e-300) + 2 * ridge
                     if usable[j if width == 1 else j // width] else INFINITY
                 )
                 if self.n_squares:
@@ -200,8 +200,9 @@ cdef class Tableau(Workspace):
         cdef double* column = self._column
         cdef index size = self.size, stride = self.stride, row = self.row_of[j], r
         cdef double sign = 1 if row < 0 else -1
+        cdef double ridge = self.working.ridge(j // self.working.width) if self.working.prior else 0
         if row < 0:
-            if not self.diagonal[j] > self.floor[j]:
+            if not self.diagonal[j] > self.floor[j] - 2 * ridge:
                 return False
             if not has_column(self.gram, j // self.working.width):
                 self._fetch(j)
@@ -211,8 +212,8 @@ cdef class Tableau(Workspace):
             )
             for r in range(self.now.rank):
                 column[self.owner[r]] = self.rows[r * stride + j]
-            column[j] += self.working.ridge(j // self.working.width)
-            if not column[j] > self.floor[j]:
+            column[j] += ridge
+            if not column[j] > self.floor[j] - 2 * ridge:
                 self.diagonal[j] = 0
                 return False
         else:
@@ -374,6 +375,31 @@ cdef class Tableau(Workspace):
                     self.working.lower + first,
                 )
         return 0
+
+    cdef int best_pair(self, const double* trust, index* pair) except -1 nogil:
+        """The two single columns that gain most together. It takes the whole Gram matrix."""
+        cdef double most = 0, gain, shift
+        cdef index j, other
+        self.gram.fetch(self.working.all_columns, self.working.n_columns)
+        self.doubles(&self._scratch, self.size)
+        for j in range(1, self.size):
+            if trust[j] and self.diagonal[j] > self.floor[j] and self.target[j] > self.working.lower[j]:
+                residualise(
+                    gram_column(self.gram, j), self.rows, self.owner, self.now.rank, self.stride, j,
+                    self._column,
+                )
+                shift = self.target[j] / self.diagonal[j]
+                scalar_gains(
+                    self.target, self.diagonal, self._column, -shift, -1 / self.diagonal[j],
+                    self.working.lower, self.floor, trust, j, self._scratch,
+                )
+                gain = largest(self._scratch, j)
+                if gain > 0 and gain + trust[j] * shift * self.target[j] > most:
+                    most, other = gain + trust[j] * shift * self.target[j], 0
+                    while self._scratch[other] != gain:
+                        other += 1
+                    pair[0], pair[1] = j, other
+        return most > 0
 
     cdef double kinship(self, index a, index b) noexcept nogil:
         """How correlated the estimates of two blocks of the model are, by their first entries."""

@@ -32,7 +32,7 @@ cdef inline const double* of_channel(PerChannel values, index channel) noexcept 
 cdef class Goal:
     cdef list _arrays
     cdef object price
-    cdef Method method
+    cdef readonly Method method
     cdef Dispersion dispersion
     cdef PerChannel known_dispersion
     cdef PerChannel caps, sample_sizes

@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from .memory cimport Workspace
 from .model cimport Model
 from .sparse cimport SparseDesign
@@ -22,6 +24,8 @@ cdef class Windows(Workspace):
     cdef index _selected
     cdef bint _thorough
     cdef double _markup
+    cdef uint64_t _last_support  # what `progress` refers to, with the next
+    cdef double last_unit
 
     cdef int converge(self, bint thorough, index cap) except -1 nogil
     cdef index first_row(self, index position) noexcept nogil

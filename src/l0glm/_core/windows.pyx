@@ -127,6 +127,10 @@ cdef double unit_of(Model model) except? -1 nogil:
     return dispersion * model.penalty.next_charge(model.support, 0)
 
 
+cdef inline bint is_near(double unit, double earlier) noexcept nogil:
+    return fabs(unit - earlier) < DISTURBING_SHARE * earlier
+
+
 cdef class Windows(Workspace):
     def __init__(self, Model model):
         self.model, self.task, self.design = model, model.working.task, model.working.task.design
@@ -169,13 +173,17 @@ cdef class Windows(Workspace):
         cdef bint careful = False
         cdef double unit
         cdef int sweep
+        if not (
+            self._markup == 1 and self._last_support == self.model.support.fingerprint
+            and is_near(unit_of(self.model), self.last_unit)
+        ):
+            memset(self.progress, STALE, self.count)
         self._markup = 1
-        memset(self.progress, STALE, self.count)
         for sweep in range(MOST_SWEEPS):
             unit = unit_of(self.model)
             self._spread_out()
             if self._sweep(careful):
-                if self._collect() or not fabs(unit_of(self.model) - unit) <= DISTURBING_SHARE * unit:
+                if self._collect() or not is_near(unit_of(self.model), unit):
                     memset(self.progress, STALE, self.count)
                 careful = careful or (thorough and sweep > 0)
             elif thorough and not careful:
@@ -188,6 +196,7 @@ cdef class Windows(Workspace):
             self._spread_out()
             self._sweep(False)
             self._collect()
+        self._last_support, self.last_unit = self.model.support.fingerprint, unit_of(self.model)
         return self._markup == 1
 
     cdef int _spread_out(self) except -1 nogil:
