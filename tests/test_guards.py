@@ -26,6 +26,30 @@ def test_zero_heavy_noise_is_rarely_selected(family, rng):
     assert fit.coef.any(axis=0).sum() <= 7
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_noise_is_rarely_selected_for_a_shared_support(family, rng):
+    X = design(rng, 100, 150)
+    responses = (respond(rng, family, None, np.zeros((100, 8))) for _ in range(100))
+    assert (
+        sum(l0glm.fit(X, Y, family, shared_support=True).support.size > 0 for Y in responses) <= 12
+    )
+
+
+def test_noise_stays_out_of_a_logistic_model_near_separation(rng):
+    X = design(rng, 100, 500)
+    eta = np.tile(X[:, :3] @ [[3], [-3], [3]], 200)
+    chosen = l0glm.fit(X, respond(rng, "binomial", None, eta), "binomial").coef != 0
+    assert chosen[:3].mean() > 0.95
+    assert chosen[3:].any(axis=0).mean() < 0.075
+
+
+def test_the_separation_guard_leaves_coefficients_and_loglik_plain():
+    X, y, truth = simulate("binomial", n=100, signal=3)
+    fit, expected = l0glm.fit(X, y, "binomial"), reference_fit(X[:, truth], y, "binomial")
+    assert fit.coef[truth] == approx(expected.coef)
+    assert fit.loglik == approx(expected.loglik)
+
+
 def overdispersed(rng, family):
     X = design(rng, 300, 60)
     eta = X[:, 5] + rng.standard_normal(300)

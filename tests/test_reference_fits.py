@@ -111,6 +111,13 @@ def test_matches_statsmodels(family, link, theirs, intercept, rng):
         assert fit.loglik == approx(expected.llf, abs=1e-6)
 
 
+def test_a_gaussian_log_link_takes_negative_responses(rng):
+    X = rng.standard_normal((200, 3))
+    y = np.exp(X[:, 0] - 1) + rng.standard_normal(200)
+    expected = reference_fit(X, y, link="log")
+    assert l0glm.fit(X, y, link="log", penalty=0).coef == approx(expected.coef, abs=1e-6)
+
+
 def test_multinomial_matches_statsmodels():
     X, y, _ = simulate("multinomial")
     expected = sm.MNLogit(y, sm.add_constant(X)).fit(disp=False)

@@ -85,6 +85,15 @@ def test_no_single_move_improves_a_wide_fit(family):
     assert min(loss(s) + 10 * len(s) for s in neighbours) > loss(support) + 10 * len(support) - 1e-6
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "gamma", "cox"])
+@pytest.mark.parametrize(("n", "p"), [(300, 1500), (2500, 300)])
+def test_screening_loses_nothing_against_a_search_near_the_truth(family, n, p):
+    X, y, truth = simulate(family, n=n, p=p, k=8, rho=0.8)
+    fit = l0glm.fit(X, y, family, penalty=14)
+    near = l0glm.fit(X[:, np.union1d(fit.support, truth)], y, family, penalty=14)
+    assert fit.criterion() <= near.criterion() + 1e-6
+
+
 def test_columns_that_only_help_together(rng):
     X = design(rng, 300, 100)
     X[:, 71] = X[:, 20] + 0.15 * X[:, 71]
