@@ -31,6 +31,7 @@ simd = static_library('simd', 'simd.c', c_args: c_args, gnu_symbol_visibility: '
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 
 modules = [
+  'callback',
   'channel',
   'conjugate',
   'cox',

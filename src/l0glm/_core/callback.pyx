@@ -1,0 +1,121 @@
+"""X behind Python calls, and the kernels of an ordinary design for whoever answers them."""
+
+from libc.string cimport memcpy
+
+from .design cimport Design, Probe
+from .memory cimport address
+from .threads cimport Watch
+from .vmath cimport copy, index, pieces
+
+import numpy as np
+
+
+cdef object copied(const double* values, index n):
+    """The solver's own arrays may move or go while a task still refers to them."""
+    array = np.empty(n)
+    copy(values, <double*>address(array, sizeof(double)), n)
+    return array
+
+
+cdef class CallbackDesign(Design):
+    """Forwards each pass to `source`, which has these methods:
+
+    moments(first, count, weight, vector): as `moments` below, for that range of columns.
+    cross(first, count, centre, scale, root, vectors, with_norms): likewise.
+    columns(indices): those columns as they are, in double precision.
+    """
+
+    cdef object _source
+
+    def __init__(self, source, index n, index p, index stretch):
+        self._source, self.n, self.p, self.stretch = source, n, p, stretch
+        self.entries = <double>n * p
+
+    cdef int moments(
+        self, Probe probe, const double* weight, const double* vector, index first, index count,
+        double* mean, double* deviation, double* product,
+    ) except -1 nogil:
+        cdef const double[:, ::1] found
+        with gil:
+            found = self._source.moments(
+                first, count, copied(weight, self.n), copied(vector, self.n)
+            )
+        copy(&found[0, 0], mean, count)
+        copy(&found[1, 0], deviation, count)
+        copy(&found[2, 0], product, count)
+        return 0
+
+    cdef int cross(
+        self, Probe probe, index first, index count, float* out, index stride, float* norms
+    ) except -1 nogil:
+        cdef const float[:, ::1] found
+        cdef float[:, ::1] vectors
+        cdef index v
+        with gil:
+            vectors = <float[:self.n, :probe.stride]>probe.vectors
+            found = self._source.cross(
+                first, count, copied(probe.centre + first, count),
+                copied(probe.scale + first, count), copied(probe.root, self.n),
+                np.array(vectors[:, :probe.n_vectors]), norms != NULL,
+            )
+        for v in range(probe.n_vectors):
+            memcpy(out + v * stride, &found[v, 0], count * sizeof(float))
+        if norms:
+            memcpy(norms, &found[probe.n_vectors, 0], count * sizeof(float))
+        return 0
+
+    cdef int gather(
+        self, Probe probe, const index* columns, index count, index first_row, index n_rows,
+        double* out, index stride,
+    ) except -1 nogil:
+        cdef const double[:, :] found
+        cdef double centre, scale
+        cdef index i, j
+        if count == 0:
+            return 0
+        with gil:
+            found = self._source.columns(np.array([columns[j] for j in range(count)], np.intp))
+        for j in range(count):
+            centre, scale = probe.centre[columns[j]], probe.scale[columns[j]]
+            for i in range(n_rows):
+                out[i + j * stride] = (found[first_row + i, j] - centre) * scale
+        return 0
+
+
+def moments(Design design, const double[::1] weight, const double[::1] vector):
+    """Three rows: each column's weighted mean, its deviation, and (x - mean)'vector."""
+    cdef Probe probe = Probe(1, Watch())
+    cdef double[:, ::1] out = np.empty((3, design.p))
+    cdef index piece, first
+    with nogil:
+        for piece in range(pieces(design.p, design.stretch)):
+            first = piece * design.stretch
+            design.moments(
+                probe, &weight[0], &vector[0], first, min(design.stretch, design.p - first),
+                &out[0, first], &out[1, first], &out[2, first],
+            )
+    return np.asarray(out)
+
+
+def cross(
+    Design design, const double[::1] centre, const double[::1] scale, const double[::1] root,
+    const float[:, ::1] vectors, bint with_norms,
+):
+    """A row of `Design.cross`'s products for each column of `vectors`, then one of norms."""
+    cdef Probe probe = Probe(1, Watch())
+    cdef index n_vectors = vectors.shape[1], piece, first, i
+    cdef float[:, ::1] out = np.empty((n_vectors + with_norms, design.p), np.float32)
+    with nogil:
+        probe.centre, probe.scale = &centre[0], &scale[0]
+        probe.doubles(&probe.root, design.n)
+        copy(&root[0], probe.root, design.n)
+        probe.make_room(design.n, 0, n_vectors)
+        for i in range(design.n):
+            memcpy(probe.vectors + i * probe.stride, &vectors[i, 0], n_vectors * sizeof(float))
+        for piece in range(pieces(design.p, design.stretch)):
+            first = piece * design.stretch
+            design.cross(
+                probe, first, min(design.stretch, design.p - first), &out[0, first], design.p,
+                &out[n_vectors, first] if with_norms else NULL,
+            )
+    return np.asarray(out)
