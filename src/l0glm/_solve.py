@@ -11,14 +11,17 @@ import numpy as np
 from ._core import driver
 from ._core.design import NonFiniteColumn
 from ._core.task import Goal
-from ._problem import Problem
+from ._goals import Planner
+from ._problem import Layout, Problem
+from ._resources import memory_limit
 from ._solution import Solution
 from ._threads import serial_blas
-from .criteria import Criterion
+from .criteria import Constant, Criterion
 from .results import Fit
 
 # A smaller problem runs on the calling thread, where BLAS would not start threads either.
 _LEAST_THREADED = 1 << 15  # entries of X, times channels
+_NO_PENALTY = Constant(0)
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -33,6 +36,7 @@ def solve(
 ) -> list[Solution]:
     """One solution for each reported goal. `on_progress` gets the number of finished channels."""
     design, channels = problem.matrix.design, problem.layout.n_channels
+    _refuse_oversized(problem, whole=False)
     is_small = design.entries * channels < _LEAST_THREADED and design.p < 512
     try:
         with nullcontext() if is_small else serial_blas():
@@ -44,19 +48,59 @@ def solve(
     return Solution.split(statistics, entries)
 
 
-def make_fit(problem: Problem, criterion: Criterion, solution: Solution) -> Fit:
+def select_model(
+    problem: Problem,
+    criterion: Criterion,
+    threads: int,
+    on_progress: Callable[[int], None] | None = None,
+) -> Solution:
+    goals = Planner(problem).select(criterion)
+    if problem.max_features is None and criterion == _NO_PENALTY:
+        _refuse_oversized(problem, whole=True)
+    return solve(problem, goals, threads, on_progress)[0]
+
+
+def _refuse_oversized(problem: Problem, *, whole: bool) -> None:
+    """By a lower bound on the memory needed. `whole` is for a model with every column."""
+    layout, (n, p) = problem.layout, problem.matrix.shape
+    held = fitted = len(layout.blocks.mandatory)
+    advice = "use fewer columns in always_include"
+    if whole or problem.method == "adaptive_ridge":
+        held = p if problem.start is None else int(problem.start.any(axis=2).sum(axis=1).max())
+        fitted = held if whole else fitted
+        advice = "use a positive penalty" if whole else 'use method="auto"'
+    coefficients = (fitted + 1) * layout.width
+    needed = 8 * (
+        held * problem.matrix.design.entries / max(p, 1)  # the working set
+        + 2 * coefficients**2  # the curvature and its factor
+        + 4 * n * layout.width  # predictors and scores
+    )
+    if needed > memory_limit():
+        raise MemoryError(
+            f"the fit needs at least {needed / 2**30:,.1f} GiB, and this process may use "
+            f"{memory_limit() / 2**30:,.1f} GiB: "
+            + (advice if held >= layout.width else "use fewer rows, or fewer classes in y")
+        )
+
+
+def report_failures(layout: Layout, solution: Solution) -> None:
     """Raises if the only channel has no valid fit, and warns of other failures."""
+    if solution.converged.all():
+        return
+    if layout.n_channels == 1 and not solution.is_valid[0]:
+        raise ValueError(
+            f"no coefficients were found that keep every mean valid for the "
+            f"{layout.family.name} family with the {layout.link} link: "
+            "use an intercept, or another link"
+        )
+    failed = np.flatnonzero(~solution.converged)
+    where = f" in {len(failed)} channels, first in {failed[0]}" if layout.has_channels else ""
+    warnings.warn(f"the fit did not converge{where}", ConvergenceWarning, stacklevel=4)
+
+
+def make_fit(problem: Problem, criterion: Criterion, solution: Solution) -> Fit:
     layout = problem.layout
-    if not solution.converged.all():
-        if layout.n_channels == 1 and not solution.is_valid[0]:
-            raise ValueError(
-                f"no coefficients were found that keep every mean valid for the "
-                f"{layout.family.name} family with the {layout.link} link: "
-                "use an intercept, or another link"
-            )
-        failed = np.flatnonzero(~solution.converged)
-        where = f" in {len(failed)} channels, first in {failed[0]}" if layout.has_channels else ""
-        warnings.warn(f"the fit did not converge{where}", ConvergenceWarning, stacklevel=3)
+    report_failures(layout, solution)
     risk_sets = problem.response.risk_sets
     return Fit(
         layout,

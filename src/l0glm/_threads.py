@@ -13,12 +13,15 @@ from threadpoolctl import ThreadpoolController
 
 from ._checks import whole_number
 from ._core.threads import MOST_THREADS, max_threads, release_threads
+from ._resources import cpu_quota
 
 
 def resolve_threads(n_threads: object) -> int:
-    """None and -1 ask for OpenMP's default."""
+    """None and -1 ask for OpenMP's default, which knows the affinity but not the quota."""
     if n_threads is None or (isinstance(n_threads, int) and n_threads == -1):
-        n_threads = max_threads()
+        n_threads = default = max_threads()
+        if default > cpu_quota() and "OMP_NUM_THREADS" not in os.environ:
+            n_threads = int(cpu_quota())
     return min(whole_number(n_threads, "n_threads", 1), int(MOST_THREADS))
 
 
