@@ -189,5 +189,18 @@ def test_a_few_stray_counts_keep_the_intercept_above_zero(height, rng):
     X = blur(100, 0.8)[:, [60]].toarray()
     Y = rng.poisson(height * X, (100, 20))
     Y[[12, 30]] = 1
-    fit = l0glm.nnpois(X, Y, penalty=0)
-    assert fit.intercept == approx(2 / 95, rel=0.1)
+    for y in Y.T:
+        fit = l0glm.nnpois(X, y, penalty=0)
+        assert fit.intercept >= 2 / 100
+        assert_kkt(fit, X, y)
+
+
+@pytest.mark.parametrize("family", ["poisson", "quasipoisson"])
+@pytest.mark.parametrize("n", [100, 700])
+@pytest.mark.parametrize("height", [1, 6, 500])
+def test_one_lone_peak_and_no_intercept(family, n, height):
+    X, y = blur(n, 0.8)[:, ::2], np.zeros(n)
+    y[93:96] = np.ceil(height * np.array([0.4, 0.9, 1]))
+    fit = l0glm.nnpois(X, y, family=family, intercept=False)
+    assert 47 in fit.support
+    assert_kkt(fit, X, y, intercept=False)
