@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -25,6 +26,11 @@ def require(valid: Mask, values: NDArray[Any], name: str, rule: str) -> None:
     if not valid.all():
         place = f" at {place_of(~valid)}" if valid.ndim else ""
         raise ValueError(f"{name} must be {rule}, but is {values[~valid].flat[0]}{place}")
+
+
+def is_dask_array(values: object) -> bool:
+    """Without importing Dask."""
+    return isinstance(values, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
 def as_array(values: object, name: str, second_axis: str = "channel") -> NDArray[Any]:
@@ -68,7 +74,7 @@ def per_row(values: object, name: str, n: int, channels: int = 1) -> Floats:
 
 def by_channel(array: Floats) -> Floats:
     """As the solver wants it: one contiguous row per channel, or one for all."""
-    return np.require(array.T if array.ndim == 2 else array[None], requirements="CA")
+    return np.require(array.T if array.ndim == 2 else array[None], requirements=["C", "A"])
 
 
 def number(value: object, name: str, least: float, *, strict: bool = False) -> float:

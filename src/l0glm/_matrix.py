@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._checks import Floats, Indices, as_array, to_floats
+from ._checks import Floats, Indices, as_array, is_dask_array, to_floats
 from ._core.dense import DTYPES, DenseDesign
 from ._core.sparse import SparseDesign
 
@@ -19,6 +19,7 @@ _DTYPE_NUMBERS[np.dtype(bool)] = DTYPES.index("uint8")
 _COMPRESSED_SHARE = 0.2
 _BYTES_PER_NONZERO = 12
 _LEAST_COMPRESSED = 1 << 15  # entries
+_SLAB = 1 << 25  # entries read between chances to interrupt
 
 
 @dataclass
@@ -57,15 +58,27 @@ class Matrix:
         # Not a BLAS product, which may round equal rows differently.
         if sparse.issparse(block):
             return np.asarray(block @ factors)
-        return np.asarray(np.einsum("ij,j->i", block, factors))
+        fingerprints, step = np.zeros(block.shape[0]), max(_SLAB // block.shape[0], 1)
+        for first in range(0, block.shape[1], step):
+            slab = slice(first, first + step)
+            fingerprints += np.asarray(np.einsum("ij,j->i", block[:, slab], factors[slab]))
+        return fingerprints
 
 
 def as_matrix(X: object, *, compress: bool = True) -> Matrix:
     """With `compress`, a dense array that is nearly all zeros is treated as sparse."""
+    if isinstance(X, Matrix):
+        return X
     if sparse.issparse(X):
         return _from_sparse(X)
+    if is_dask_array(X) or (
+        isinstance(X, np.memmap) and not (X.dtype in _DTYPE_NUMBERS and X.flags.aligned)
+    ):
+        from ._streamed import as_streamed  # it builds on this module
+
+        return as_streamed(X)
     array = as_array(X, "X", "column")
-    _check_shape(array.shape)
+    check_shape(array.shape)
     if array.dtype not in _DTYPE_NUMBERS:
         array = to_floats(array, "X")
     if not array.flags.aligned:
@@ -78,7 +91,7 @@ def as_matrix(X: object, *, compress: bool = True) -> Matrix:
     return Matrix(array, design)
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(f"X must have two dimensions, rows and columns, but has shape {shape}")
     if not 0 < shape[0] < 2**31:
@@ -99,7 +112,7 @@ def _compressed(array: Any, design: Any) -> Any:
 
 
 def _from_sparse(X: Any) -> Matrix:
-    _check_shape(X.shape)
+    check_shape(X.shape)
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers, not {X.dtype}")
     if X.dtype.kind == "b":

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import families
+from ._band import find_band
 from ._checks import (
     Floats,
     as_array,
@@ -21,7 +22,7 @@ from ._checks import (
     require,
     whole_number,
 )
-from ._columns import Blocks, find_band, resolve_blocks, resolve_bounds, resolve_start
+from ._columns import Blocks, resolve_blocks, resolve_bounds, resolve_start
 from ._core.task import Task
 from ._matrix import Matrix, as_matrix
 from ._responses import Response
@@ -242,13 +243,14 @@ class Problem:
     def distinct_rows(self) -> Floats:
         """Of X and y together, per channel or one for all. Exact unless far above p."""
         n, p = self.matrix.shape
-        rows = self.present.sum(axis=1, dtype=np.float64)
+        rows: Floats = self.present.sum(axis=1, dtype=np.float64)
         if self.present.all():
             head = min(n, 2 * p + 2)
             if len(set(self.y[0, :head].tolist())) == head and len(self.y) == 1:
                 return rows
-            if len(np.unique(self.matrix.row_fingerprints(head, 4))) == head:
-                return rows
+            for columns in (4, 256):  # few tell continuous rows apart, but not genotypes
+                if len(np.unique(self.matrix.row_fingerprints(head, columns))) == head:
+                    return rows
         fingerprints = self.matrix.row_fingerprints(n, p)
         if len(np.unique(fingerprints)) == n:
             return rows

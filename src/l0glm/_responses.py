@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from ._checks import Floats, Indices, as_array, encode_labels, finite_floats, require
 
+_MANY_CLASSES = 1000
+
 
 @dataclass(frozen=True)
 class EventTimes:
@@ -82,6 +84,11 @@ def class_numbers(y: object, present: NDArray[np.bool_], family: str) -> Respons
     seen = np.bincount(codes[present], minlength=len(labels)) > 0
     if seen.sum() < 2:
         raise ValueError(f"y must have at least two classes for the {family} family")
+    if len(labels) > max(_MANY_CLASSES, len(codes) / 2):
+        raise ValueError(
+            f"y looks continuous: it has {len(labels)} classes in {len(codes)} rows, "
+            f"too many for the {family} family"
+        )
     return Response(np.maximum(seen.cumsum() - 1, 0)[codes].astype(np.float64), labels[seen])
 
 
