@@ -124,7 +124,7 @@ class Planner:
             criterion.constant(sizes.min(), problem.layout.p)  # an undefined one fails here
         prior = _WEAK_PRIOR if guarded and problem.family.separable else 0.0
         settings = {"dispersion": dispersion, "known_dispersion": known, "prior": prior} | settings
-        most_columns = math.inf if method == Method.REFIT else self.most_columns
+        most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns
         return Goal(_Price(problem, criterion, most_columns), sizes, self.caps, method, **settings)
 
     def refit(self, criterion: Criterion, blocks: Indices, **settings: Any) -> Goal:

@@ -31,6 +31,7 @@ class Solution:
     assumed_dispersion: Floats  #: the one that selection used
     value: Floats  #: what selection minimised, guards included, up to a constant of the data
     size: Floats  #: selected blocks
+    cap: Floats  #: the most that were allowed
     extras: Floats  #: channels x the family's own parameters
 
     channel: Indices
@@ -62,8 +63,8 @@ class Solution:
         flags.flags.writeable = False
         width = int((entries.shape[1] - _N_FIELDS) ** 0.5)  # width + width² columns are left
         return cls(
-            *(flags[_STATISTICS[name]] for name in _FLAGS),
-            *(numbers[_STATISTICS[name]] for name in _NUMBERS),
+            **{name: flags[_STATISTICS[name]] for name in _FLAGS},
+            **{name: numbers[_STATISTICS[name]] for name in _NUMBERS},
             extras=statistics[:, _N_STATISTICS:],
             channel=entries[:, _RUN].astype(np.intp) - first_run,
             column=entries[:, _COLUMN].astype(np.intp),
@@ -75,4 +76,4 @@ class Solution:
 
 
 _FLAGS = ("is_valid", "converged", "separated", "at_cap", "wants_more", "overdispersed")
-_NUMBERS = ("deviance", "loglik", "pearson", "assumed_dispersion", "value", "size")
+_NUMBERS = ("deviance", "loglik", "pearson", "assumed_dispersion", "value", "size", "cap")

@@ -1,5 +1,5 @@
 from .curvature cimport Gram
-from .family cimport Family, Scale
+from .family cimport Family, Scale, dispersion_at
 from .memory cimport Workspace
 from .newton cimport Newton
 from .tableau cimport Tableau
@@ -15,6 +15,7 @@ cdef class Channel(Workspace):
     cdef Gram gram
     cdef Tableau tableau
     cdef index number
+    cdef bint is_quasi  # selection takes Pearson's dispersion
     cdef Scale scale
     cdef Scale local  # `scale`, adjusted to give the profile likelihood's slope at the fit
     cdef double* coef  # over the working set, like the next two
@@ -33,11 +34,18 @@ cdef class Channel(Workspace):
     cdef int start_at_null(self) except -1 nogil
     cdef int exclude_aliased(self) except -1 nogil
     cdef void read_start(self, double* coef) noexcept nogil
-    cdef void fix_dispersion(self, double dispersion) noexcept nogil
+    cdef void fix_dispersion(self, double dispersion, double floor=*) noexcept nogil
     cdef void free_dispersion(self, double least) noexcept nogil
-    cdef int begin_refit(self, Support support, index count, bint from_tableau, bint has_gram) except -1 nogil
+    cdef int begin_refit(
+        self, Support support, index count, bint from_tableau, bint has_gram
+    ) except -1 nogil
     cdef double adopt(self) except? -1 nogil
     cdef int expand(self, Support support) except -1 nogil
     cdef bint uses(self, const double* coef, index block) noexcept nogil
     cdef double pearson_dispersion(self, const double* eta, double* excess) noexcept nogil
     cdef int _start_over(self) except -1 nogil
+
+
+cdef inline double present_dispersion(Channel channel) noexcept nogil:
+    """The deviance that one unit of -2 loglik is worth, at the fit."""
+    return dispersion_at(&channel.local, channel.deviance)

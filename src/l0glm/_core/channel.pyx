@@ -3,7 +3,7 @@
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 
-from .family cimport Response, dispersion_at, scaled
+from .family cimport Response, scaled
 from .task cimport of_channel
 from .vmath cimport copy, dot, largest, smallest, total, zero
 from .working_set cimport coefficients_in, first_coefficient
@@ -47,7 +47,7 @@ cdef class Channel(Workspace):
         self.newton.offset = offset
         self._start_over()
         self.usable[0] = False
-        self.fix_dispersion(dispersion_at(&whole.local, whole.deviance))
+        self.fix_dispersion(present_dispersion(whole))
         return 0
 
     cdef int _start_over(self) except -1 nogil:
@@ -118,8 +118,8 @@ cdef class Channel(Workspace):
             if self.usable[j // width]:
                 coef[j] = start[source * width + j % width] / self.working.survey.scale[source]
 
-    cdef void fix_dispersion(self, double dispersion) noexcept nogil:
-        self.scale = Scale(dispersion, dispersion, 1, -INFINITY)
+    cdef void fix_dispersion(self, double dispersion, double floor=-INFINITY) noexcept nogil:
+        self.scale = Scale(dispersion, dispersion, 1, floor)
         self.local = self.newton.scale = self.scale
 
     cdef void free_dispersion(self, double least) noexcept nogil:
@@ -127,7 +127,9 @@ cdef class Channel(Workspace):
         self.scale = Scale(max(least, floor / count), INFINITY, count, floor)
         self.local = self.newton.scale = self.scale
 
-    cdef int begin_refit(self, Support support, index count, bint from_tableau, bint has_gram) except -1 nogil:
+    cdef int begin_refit(
+        self, Support support, index count, bint from_tableau, bint has_gram
+    ) except -1 nogil:
         """Starts Newton on the support's `count` columns. Returns whether they can be valid."""
         cdef double predicted
         if from_tableau:

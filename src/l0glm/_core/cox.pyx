@@ -89,7 +89,9 @@ cdef class Cox(Family):
             for i in range(self.start_of(g), self.ties[g].end):
                 self.risk[i] = eta[self.order[i]]
                 shift = max(shift, self.risk[i])
-            self.ties[g].shift, self.ties[g].carry = shift, 1 if shift == before else exp(before - shift)
+            self.ties[g].shift, self.ties[g].carry = shift, 1 if shift == before else exp(
+                before - shift
+            )
             for i in range(self.start_of(g), self.ties[g].end):
                 self.risk[i] -= shift
                 result += self.event[i] * self.response.weight[self.order[i]] * self.risk[i]

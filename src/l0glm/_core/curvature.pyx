@@ -77,9 +77,9 @@ cdef class Curvature(Workspace):
         cdef index n = self.working.panel.n, first = 0, count, b
         self.doubles(&self._vectors, (min(BATCH, n_right) + 1) * n)
         while first < n_right:
-            self.working.panel.probe.watch.poll()
             count = min(BATCH, n_right - first)
             for b in range(count):
+                self.working.panel.probe.watch.poll()
                 self.predict(right + first + b, 1, &ONE, NULL, self._vectors)
                 self.family.curve(self._vectors, self._vectors + (b + 1) * n)
                 # What the coupling cancels, such as a constant within strata, leaves only rounding.

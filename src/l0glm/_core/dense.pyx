@@ -8,7 +8,9 @@ from libc.string cimport memset
 from .design cimport LANES, Design, Probe
 from .memory cimport address
 from .threads cimport spread, worthwhile
-from .vmath cimport cross_6x16, index, pieces, shifted_moments, squared_norm, total, vectorised, zero
+from .vmath cimport (
+    cross_6x16, index, pieces, shifted_moments, squared_norm, total, vectorised, zero,
+)
 
 import numpy as np
 
@@ -398,7 +400,9 @@ cdef class DenseDesign(Design):
         """(values, indices, starts, by columns?) as in CSC or CSR; None if more than `most`."""
         cdef bint down = self.layout.by_columns
         cdef index lines = self.p if down else self.n, length = self.n if down else self.p
-        arrays = np.empty(most + LINE), np.empty(most + LINE, np.int32), np.zeros(lines + 1, np.intp)
+        arrays = np.empty(most + LINE), np.empty(most + LINE, np.int32), np.zeros(
+            lines + 1, np.intp
+        )
         cdef double* values = <double*>address(arrays[0], sizeof(double))
         cdef int* indices = <int*>address(arrays[1], sizeof(int))
         cdef index* starts = <index*>address(arrays[2], sizeof(index))

@@ -10,7 +10,7 @@ cdef enum:
     RUN = 512  # rows of three weighted columns that fit in the fastest cache
     MOST_LEFT = 64  # columns whose runs fit in the next one
     CACHED_ENTRIES = 1 << 17
-    POLLED_OPERATIONS = 1 << 30  # between two chances to interrupt
+    POLLED_OPERATIONS = 1 << 29  # between two chances to interrupt
 
 cdef struct Matrix:
     double* data
@@ -131,11 +131,15 @@ cdef class DensePanel(Panel):
         return 0
 
     cdef int append(self, const index* columns, index count) except -1 nogil:
+        cdef index most = max(self.design.stretch // 4, 16), first = 0
         self.doubles(&self.matrix.data, (self.count + count) * self.matrix.stride)
-        self.design.gather(
-            self.probe, columns, count, self.first_row, self.n,
-            column_of(&self.matrix, self.count), self.matrix.stride,
-        )
+        while first < count:
+            self.probe.watch.poll()
+            self.design.gather(
+                self.probe, columns + first, min(most, count - first), self.first_row, self.n,
+                column_of(&self.matrix, self.count + first), self.matrix.stride,
+            )
+            first += most
         self.count += count
         return 0
 
@@ -149,7 +153,9 @@ cdef class DensePanel(Panel):
         cdef Product job
         job.matrix, job.left, job.n_left = self.matrix, columns, count
         job.coef, job.step, job.out = coef, step, out
-        spread(add_run, &job, pieces(self.n, 2 * RUN), worthwhile(self.probe.threads, self.n * count))
+        spread(
+            add_run, &job, pieces(self.n, 2 * RUN), worthwhile(self.probe.threads, self.n * count)
+        )
 
     cdef void correlate(
         self, const index* columns, index count, const double* vectors, index n_vectors,
@@ -194,8 +200,12 @@ cdef class DensePanel(Panel):
         cdef Product job
         self.probe.make_room(self.n, 0, count + n_more)
         job.matrix, job.left, job.n_left = self.matrix, columns, count
-        job.weight, job.out, job.stride = self.probe.root, <double*>self.probe.vectors, self.probe.stride
-        spread(aim_run, &job, pieces(self.n, 128), worthwhile(self.probe.threads, 4.0 * self.n * count))
+        job.weight, job.out, job.stride = (
+            self.probe.root, <double*>self.probe.vectors, self.probe.stride
+        )
+        spread(
+            aim_run, &job, pieces(self.n, 128), worthwhile(self.probe.threads, 4.0 * self.n * count)
+        )
         return 0
 
 

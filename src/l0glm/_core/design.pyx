@@ -53,7 +53,7 @@ cdef class Design:
         self, Probe probe, const index* columns, index count, index first_row, index n_rows,
         double* out, index stride,
     ) except -1 nogil:
-        """Writes z of the given columns, on a range of rows."""
+        """Writes z of the given columns, on a range of rows that covers their nonzeros."""
         raise NotImplementedError
 
 
@@ -98,7 +98,9 @@ cdef class Survey(Workspace):
                 self.scale[j] = 1 / size if size > 0 and (deviation or not centred) else 0
                 self.spread[j] = deviation * self.scale[j]
                 if centred:
-                    self.marginal[j] = self._product[j - first] / unit / deviation if deviation else 0
+                    self.marginal[j] = (
+                        self._product[j - first] / unit / deviation if deviation else 0
+                    )
                 else:
                     self.marginal[j] = (
                         (self._product[j - first] + mean * vector_sum) / unit * self.scale[j]

@@ -8,7 +8,7 @@ from .report cimport N_STATISTICS
 from .search cimport Search
 from .task cimport Goal, Task
 from .threads cimport Watch, spread_watched
-from .vmath cimport dot, fill, index
+from .vmath cimport dot, index
 
 import numpy as np
 
@@ -26,7 +26,7 @@ cdef class Run(Workspace):
     cdef int threads
     cdef double* statistics
     cdef float* marginals
-    cdef index* finished  # per thread
+    cdef index* finished  # goals, per thread
 
     def __init__(self, Task task, list goals, int threads, progress):
         cdef bint one_problem = task.shared_support or task.n_channels == 1
@@ -35,7 +35,9 @@ cdef class Run(Workspace):
         self.threads = 1 if one_problem else min(threads, task.n_channels)
         survey = None if one_problem or task.weight.stride else Survey()
         self._searches = [
-            Search(task, threads if one_problem else 1, self.watch, survey) for _ in range(self.threads)
+            Search(task, threads if one_problem else 1, self.watch, survey) for _ in range(
+                self.threads
+            )
         ]
         self.reserve(&self.searches, self.threads, sizeof(void*))
         self.indices(&self.finished, self.threads)
@@ -45,8 +47,8 @@ cdef class Run(Workspace):
         for k, goal in enumerate(goals):
             self.goals[k] = <void*>goal
 
-    cdef index n_finished(self):
-        return sum([self.finished[k] for k in range(self.threads)])
+    cdef double n_finished(self):
+        return sum([self.finished[k] for k in range(self.threads)]) / <double>self.n_goals
 
     cdef int solve(self, Search search, index item, int thread) except -1 nogil:
         cdef index channel = self.first_channel + item, g, reported = 0
@@ -57,9 +59,9 @@ cdef class Run(Workspace):
         for g in range(self.n_goals):
             search.pursue(<Goal>self.goals[g])
             if (<Goal>self.goals[g]).reported:
-                search.describe(<Goal>self.goals[g], reported, self.statistics, self.stride)
+                search.describe(reported, self.statistics, self.stride)
                 reported += 1
-        self.finished[thread] += 1
+            self.finished[thread] += 1
         return 0
 
     cdef int share_first_pass(self, Search search, index count) except -1 nogil:
@@ -95,7 +97,8 @@ cdef class Run(Workspace):
         return 0
 
     cdef int execute(self) except -1 nogil:
-        cdef index problems = 1 if self.task.shared_support else self.task.n_channels, count = problems
+        cdef index problems = 1 if self.task.shared_support else self.task.n_channels
+        cdef index count = problems
         while self.first_channel < problems:
             if not (<Search>self.searches[0]).owns_survey:
                 if (<Search>self.searches[0]).explorer.wants_marginal():
@@ -114,7 +117,7 @@ cdef int solve_item(void* run, index item, int thread) except -1 nogil:
 def solve(Task task, list goals, int threads, progress=None):
     """Returns the reported goals' statistics (goals x channels x Statistic) and entries.
 
-    `progress` is called now and then with the number of finished channels.
+    `progress` is called now and then with the number of finished channels, fractions too.
     """
     cdef Run run = Run(task, goals, threads, progress)
     cdef Search search = run._searches[0]

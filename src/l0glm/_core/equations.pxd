@@ -1,5 +1,6 @@
 from .curvature cimport Curvature, Gram
 from .memory cimport Workspace
+from .threads cimport Watch
 from .vmath cimport index
 
 
@@ -13,6 +14,7 @@ cdef class Equations(Workspace):
 
 
 cdef class NormalEquations(Equations):
+    cdef Watch watch
     cdef bint banded  # the selectable columns overlap only their neighbours
     cdef index border, bandwidth
     cdef double* matrix  # size x border
@@ -24,6 +26,6 @@ cdef class NormalEquations(Equations):
     cdef int _resize(self, index size, index border, index bandwidth) except -1 nogil
     cdef int borrow(self, Gram gram, const index* columns, index count) except -1 nogil
     cdef bint _factorise_band(self, const double* ridge) noexcept nogil
-    cdef bint _factorise_border(self, const double* ridge) noexcept nogil
+    cdef int _factorise_border(self, const double* ridge) except -1 nogil
     cdef int invert(self) except -1 nogil
     cdef double inverse_entry(self, index i, index j) noexcept nogil

@@ -4,15 +4,32 @@ from libc.string cimport memcpy
 
 from .curvature cimport gram_column
 from .linalg cimport (
-    add_gram, band_cholesky, band_solve_lower, cholesky, invert_from_factor, solve_lower,
+    add_gram, band_cholesky, band_solve_lower, cholesky, eliminate_panel, invert_lower,
+    solve_lower, square_lower,
 )
 from .sparse_panel cimport SparsePanel
+from .threads cimport Watch
 from .vmath cimport add_scaled, dot
 
 # A column with less than this share of its square left is a combination of earlier ones.
 cdef double DEPENDENT = 1e-12
 # Keeps such a pivot positive, so that one factorisation finds them all.
 cdef double JITTER = 1e-14
+cdef index PANEL = 256
+
+
+cdef index cholesky_watched(double* a, index n, index stride, Watch watch) except -1 nogil:
+    """`cholesky` by panels of columns, between which the run can be interrupted."""
+    cdef index first = 0, width, reached, rest
+    cdef double* corner
+    while True:
+        width, corner = min(PANEL, n - first), a + first * (stride + 1)
+        reached, rest = cholesky(corner, width, stride), n - first - width
+        if reached < width or rest == 0:
+            return first + reached
+        eliminate_panel(corner, width, rest, stride)
+        first += width
+        watch.poll()
 
 
 cdef class Equations(Workspace):
@@ -29,6 +46,9 @@ cdef class Equations(Workspace):
 
 cdef class NormalEquations(Equations):
     """H is dense in its first `border` coefficients and banded in the rest, if there are any."""
+
+    def __init__(self, Watch watch):
+        self.watch = watch
 
     cdef int _resize(self, index size, index border, index bandwidth) except -1 nogil:
         self.size, self.border, self.bandwidth = size, border, bandwidth
@@ -97,12 +117,13 @@ cdef class NormalEquations(Equations):
         cdef index reached = band_cholesky(self.band_factor, size, self.bandwidth)
         for j in range(min(reached + 1, size)):
             if not held[j] and (
-                j == reached or not self.band_factor[j * step] ** 2 > DEPENDENT * self.band[j * step]
+                j == reached
+                or not self.band_factor[j * step] ** 2 > DEPENDENT * self.band[j * step]
             ):
                 held[j], sound = True, False
         return sound
 
-    cdef bint _factorise_border(self, const double* ridge) noexcept nogil:
+    cdef int _factorise_border(self, const double* ridge) except -1 nogil:
         """Below the border's own square, `factor` holds the rest divided by the band's factor."""
         cdef index size = self.size, border = self.border, i, j
         cdef double* column
@@ -114,11 +135,13 @@ cdef class NormalEquations(Equations):
             column[j] = 1 if self.held[j] else column[j] * (1 + JITTER) + ridge[j]
             if not column[j] > 0:
                 self.held[j], sound = True, False
-            band_solve_lower(self.band_factor, size - border, self.bandwidth, column + border, False)
+            band_solve_lower(
+                self.band_factor, size - border, self.bandwidth, column + border, False
+            )
         if not sound:
             return False
         add_gram(-1, self.factor + border, size - border, border, size, self.factor, size)
-        cdef index reached = cholesky(self.factor, border, size)
+        cdef index reached = cholesky_watched(self.factor, border, size, self.watch)
         for j in range(min(reached + 1, border)):
             if not self.held[j] and (
                 j == reached
@@ -171,7 +194,10 @@ cdef class NormalEquations(Equations):
                     inverse[rest * step + j] = self.factor[border + i + j * size]
                 solve_lower(self.factor, border, size, inverse + rest * step, False)
                 inverse[i * step] += dot(inverse + rest * step, inverse + rest * step, border)
-        invert_from_factor(self.factor, border, size)
+        self.watch.poll()
+        invert_lower(self.factor, border, size)
+        self.watch.poll()
+        square_lower(self.factor, border, size)
         return 0
 
     cdef double inverse_entry(self, index i, index j) noexcept nogil:

@@ -1,6 +1,5 @@
 from libc.stdint cimport uint64_t
 
-from .design cimport Probe, Survey
 from .local cimport LocalSearch
 from .memory cimport Workspace
 from .model cimport Model
@@ -29,6 +28,7 @@ cdef class Explorer(Workspace):
     cdef void forget(self, bint keep_working_set) noexcept nogil
     cdef int admit_everything(self) except -1 nogil
     cdef int converge(self, bint thorough) except -1 nogil
+    cdef int grow_to(self, index size, bint with_swaps=*) except -1 nogil
     cdef int wants_more(self) except -1 nogil
     cdef bint wants_marginal(self) noexcept nogil
     cdef bint _affords_gram(self) noexcept nogil

@@ -2,10 +2,8 @@
 
 from libc.math cimport INFINITY
 
-from .channel cimport Channel
-from .family cimport dispersion_at
+from .channel cimport present_dispersion
 from .moves cimport Move
-from .task cimport of_channel
 
 cdef index FIRST_BLOCKS = 48, LEAST_ADMITTED = 32
 # With no more columns, or entries of a dense X, than these, the working set takes all of it.
@@ -29,7 +27,9 @@ cdef class Explorer(Workspace):
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
         ) * model.n_channels
-        self.local.kicks.tries_pairs = self._affords_gram() and self.working.scalar and model.n_channels == 1
+        self.local.kicks.tries_pairs = (
+            self._affords_gram() and self.working.scalar and model.n_channels == 1
+        )
         if self.task.band_order:
             self.windows = Windows(model)
 
@@ -50,13 +50,12 @@ cdef class Explorer(Workspace):
         return self.model.admit(self.screen.blocks, count)
 
     cdef int converge(self, bint thorough) except -1 nogil:
-        cdef index deep = min(<index>self.model.first.family.count // ROWS_PER_BLOCK, self.cap), c
+        cdef index deep = min(<index>self.model.first.family.count // ROWS_PER_BLOCK, self.cap)
         if self.windows is not None:
             self.complete = self._seeded = False
             if self.windows.converge(thorough, self.cap):
                 return 0
-            for c in range(self.model.n_channels):  # the cap binds, which no window can judge
-                (<Channel>self.model.channels[c]).newton.direct.banded = False
+            self.model.use_band(False)  # the cap binds, which no window can judge
             self.forget(False)
         self._seed()
         self.obey_cap()
@@ -89,25 +88,27 @@ cdef class Explorer(Workspace):
         cdef double charge = self.local.moves.charge()
         cdef Move drop = Move(-1, -1, self.local.moves.value + charge)
         return (
-            self.model.first.scale.most == INFINITY and self.model.first.scale.least != 1
+            self.model.first.scale.most == INFINITY and not self.model.first.is_quasi
             and self.model.n_channels == 1 and self.working.scalar
             and self.model.first.family.count < MASKING_ROWS * charge
             and deep >= max(LEAST_DEEP, 2 * self.model.support.count)
             and self.local.moves.best_drop(&drop)
         )
 
+    cdef int grow_to(self, index size, bint with_swaps=False) except -1 nogil:
+        """Adds the working set's best blocks whatever they cost. False if that fit is invalid."""
+        self.local.moves.start()
+        self.local.kicks.grow(size - self.model.support.count, with_swaps)
+        return self.model.refit(self.local.moves.support)
+
     cdef int _look_beyond(self, index size, index turns) except -1 nogil:
         """Checks X from a model of too large a size, and prunes. Returns whether that helped."""
         cdef double before = self.model.value, charge = self._checked_charge
-        cdef uint64_t checked = self._checked_support
-        cdef index turn
+        cdef uint64_t checked = self._checked_support, reached
         self._incumbent.assign(self.model.support)
-        for turn in range(turns):
-            self.local.moves.start()
-            self.local.kicks.grow(size - self.local.moves.support.count, turns > 1)
-            if turn and self.local.moves.support.fingerprint == self.model.support.fingerprint:
-                break
-            if not self.model.refit(self.local.moves.support):
+        for _ in range(turns):
+            reached = self.model.support.fingerprint
+            if not self.grow_to(size, turns > 1) or self.model.support.fingerprint == reached:
                 break
             self.local.moves.start()
             self._check(size if turns > 1 else self.task.n_blocks)
@@ -163,7 +164,7 @@ cdef class Explorer(Workspace):
         return 0
 
     cdef double _charge_in_deviance(self) except? -1 nogil:
-        return self.local.moves.charge() * dispersion_at(&self.model.first.local, self.model.first.deviance)
+        return self.local.moves.charge() * present_dispersion(self.model.first)
 
     cdef int _is_checked(self) except -1 nogil:
         return self.complete or self.cap == 0 or (
@@ -180,7 +181,7 @@ cdef class Explorer(Workspace):
         self._checked_support = self.model.support.fingerprint
         self._checked_charge = self._charge_in_deviance()
         cdef index count = self.screen.check(
-            LEAST_ADMITTED + self.model.support.count, surcharge, 
+            LEAST_ADMITTED + self.model.support.count, surcharge,
             (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
         )
         return self.model.admit(self.screen.blocks, count)

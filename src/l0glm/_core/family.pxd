@@ -28,7 +28,7 @@ cdef inline double scaled(const Scale* scale, double deviance) noexcept nogil:
     """-2 loglik, up to a constant."""
     cdef double dispersion = dispersion_at(scale, deviance)
     if scale.least == scale.most:
-        return deviance / dispersion
+        return max(deviance, scale.floor) / dispersion
     return max(deviance, scale.floor) / dispersion + scale.count * log(dispersion)
 
 

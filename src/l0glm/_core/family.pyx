@@ -98,17 +98,20 @@ cdef class Family(Workspace):
     cdef void extras(self, double* out) noexcept nogil:
         pass
 
-    def derivatives(self, y, weight, eta, direction):
-        """The deviance, the score and the curvature times `direction`, at `eta`.
+    def deviance(self, y, weight, frequency, eta):
+        """The arrays are float64 and C-contiguous, and `eta` has shape (width, n)."""
+        cdef Response response
+        response.n, response.y = len(y), <double*>address(y, sizeof(double))
+        response.weight = <double*>address(weight, sizeof(double))
+        response.frequency = <double*>address(frequency, sizeof(double))
+        self.bind(response)
+        return self.evaluate(<double*>address(eta, sizeof(double)))
 
-        The arrays are float64 and C-contiguous; the last two have shape (width, n).
-        """
+    def derivatives(self, y, weight, eta, direction):
+        """The deviance, the score and the curvature times `direction`, at `eta`."""
         cdef size_t size = sizeof(double)
-        self.bind(
-            Response(len(y), <double*>address(y, size), <double*>address(weight, size), NULL)
-        )
         score, curved = np.empty_like(eta), np.empty_like(eta)
-        deviance = self.evaluate(<double*>address(eta, size))
+        deviance = self.deviance(y, weight, None, eta)
         copy(self.score, <double*>address(score, size), eta.size)
         self.curve(<double*>address(direction, size), <double*>address(curved, size))
         return deviance, score, curved

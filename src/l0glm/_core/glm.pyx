@@ -43,7 +43,9 @@ cdef double add_barrier(Glm family, index first, index n) noexcept nogil:
     cdef int side
     for side in range(-1, 2, 2):
         for i in range(first, first + n):
-            distance = family._eta[i] - family.lowest if side > 0 else family.highest - family._eta[i]
+            distance = (
+                family._eta[i] - family.lowest if side > 0 else family.highest - family._eta[i]
+            )
             # At exactly the edge are rows that no column reaches.
             if 1e-100 < distance < INFINITY and family.response.weight[i] > 0:
                 result -= 2 * family.barrier * log(distance)
@@ -139,7 +141,9 @@ cdef class Glm(Family):
         self.use_pilot(False)
         cdef double unit = max(fabs(self.mean_response), self.least_positive) ** (2 - self.power)
         self.resolution = 1e-26 * unit * total(response.weight, n)  # means round at 1e-13
-        self.smallness = min(self.mean_response ** (2 - self.power), 1.0) if self.mean_response > 0 else 1
+        self.smallness = (
+            min(self.mean_response ** (2 - self.power), 1.0) if self.mean_response > 0 else 1
+        )
         return self.doubles(&self._partial_sums, pieces(n, SLAB))
 
     cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:

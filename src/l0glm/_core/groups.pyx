@@ -36,12 +36,16 @@ cdef class GroupGains(Workspace):
         self.indices(&self._factor_start, self.task.n_blocks + 1)
         self._factor_start[0] = 0
         for group in range(self.task.n_blocks):
-            self._factor_start[group + 1] = self._factor_start[group] + factor_order(self.task, group) ** 2
+            self._factor_start[group + 1] = (
+                self._factor_start[group] + factor_order(self.task, group) ** 2
+            )
         self.doubles(&self._factors, self._factor_start[self.task.n_blocks])
         for i in range(LARGEST_CORRELATED):
             columns[i] = i + 1
         for group in range(self.task.n_blocks):
-            order, factor = factor_order(self.task, group), self._factors + self._factor_start[group]
+            order, factor = (
+                factor_order(self.task, group), self._factors + self._factor_start[group]
+            )
             if order:
                 self.panel.truncate(1)
                 self.panel.append(self.task.group_column + self.task.group_start[group], order)
@@ -57,7 +61,8 @@ cdef class GroupGains(Workspace):
         return 0
 
     cdef double gain(self, index group, const float* z, index n_responses) noexcept nogil:
-        cdef index length = block_length(self.task, group), order = factor_order(self.task, group), t, a
+        cdef index length = block_length(self.task, group), order = factor_order(self.task, group)
+        cdef index t, a
         cdef double result = 0
         for t in range(n_responses):
             for a in range(length):

@@ -31,12 +31,15 @@ cdef class Kicks(Workspace):
 
     cdef index plan(self) except -1 nogil:
         """Lists the kicks from the moves' support, the gentlest first. Returns their number."""
-        cdef index size = self.moves.support.count, blocks = self.moves.working.n_blocks, member, block, rank
+        cdef index size = self.moves.support.count, blocks = self.moves.working.n_blocks
+        cdef index member, block, rank
         cdef bint is_entangled
         cdef double base = self.moves.value, charge = self.moves.charge(), dropped, barrier
         cdef Move move
         self._count = 0
-        self.reserve(&self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked))
+        self.reserve(
+            &self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked)
+        )
         for member in range(size):
             block = self.moves.support.members[member]
             dropped = self.moves.value_without(block) + self.moves.toll[block]
@@ -52,7 +55,9 @@ cdef class Kicks(Workspace):
             # An entangled pair moves together, so the second-best half of a move may be right.
             for rank in range(STAND_INS if is_entangled else 1):
                 if move.value < INFINITY and (rank or dropped < move.value):
-                    self._add(REPLACE, block * blocks + move.entering, move.value - base + rank * charge)
+                    self._add(
+                        REPLACE, block * blocks + move.entering, move.value - base + rank * charge
+                    )
                 move.value = INFINITY
                 self.moves.pick(block, &move)
         self.moves.rate(-1, self.moves.trust)
@@ -71,7 +76,8 @@ cdef class Kicks(Workspace):
 
     cdef int make(self, index number) except -1 nogil:
         """Makes a planned kick, and descends from there."""
-        cdef index kind = self._queue[number].item % KINDS, argument = self._queue[number].item // KINDS
+        cdef index kind = self._queue[number].item % KINDS
+        cdef index argument = self._queue[number].item // KINDS
         cdef index[2] pair
         cdef index blocks = self.moves.working.n_blocks
         if kind == EVICT or kind == EVICT_PAIR:
@@ -148,7 +154,9 @@ cdef class Kicks(Workspace):
         cdef Move move
         self.ridge.active.assign(self.moves.support)
         self.moves.rate(-1, self.moves.trust)
-        for _ in range(min(size + RIDGE_CANDIDATES, <index>self.moves.model.first.family.count // 2 - size)):
+        for _ in range(
+            min(size + RIDGE_CANDIDATES, <index>self.moves.model.first.family.count // 2 - size)
+        ):
             move.value = INFINITY
             if not self.moves.pick(-1, &move):
                 break

@@ -1,11 +1,12 @@
 from .vmath cimport index
 
 cdef index cholesky(double* a, index n, index stride) noexcept nogil
+cdef void eliminate_panel(double* a, index width, index rest, index stride) noexcept nogil
 cdef void solve_lower(
     const double* factor, index n, index stride, double* x, bint transposed
 ) noexcept nogil
 cdef void invert_lower(double* factor, index n, index stride) noexcept nogil
-cdef void invert_from_factor(double* factor, index n, index stride) noexcept nogil
+cdef void square_lower(double* factor, index n, index stride) noexcept nogil
 cdef index band_cholesky(double* band, index n, index bandwidth) noexcept nogil
 cdef void band_solve_lower(
     const double* factor, index n, index bandwidth, double* x, bint transposed

@@ -1,7 +1,7 @@
 """SciPy's BLAS and LAPACK, by value. Matrices are column-major and factors lower triangular."""
 
-from scipy.linalg.cython_blas cimport dsyrk, dtbsv, dtrsv, sgemm
-from scipy.linalg.cython_lapack cimport dpbtrf, dpotrf, dpotri, dptsv, dtrtri
+from scipy.linalg.cython_blas cimport dsyrk, dtbsv, dtrsm, dtrsv, sgemm
+from scipy.linalg.cython_lapack cimport dlauum, dpbtrf, dpotrf, dptsv, dtrtri
 
 cdef int ONE = 1
 
@@ -18,6 +18,14 @@ cdef index cholesky(double* a, index n, index stride) noexcept nogil:
     return info - 1 if info else n
 
 
+cdef void eliminate_panel(double* a, index width, index rest, index stride) noexcept nogil:
+    """With the leading square of `a` factorised, finishes its columns and updates the rest."""
+    cdef int m = rest, n = width, lda = stride
+    cdef double one = 1, minus = -1
+    dtrsm("R", "L", "T", "N", &m, &n, &one, a, &lda, a + width, &lda)
+    dsyrk("L", "N", &m, &n, &minus, a + width, &lda, &one, a + width * (stride + 1), &lda)
+
+
 cdef void solve_lower(
     const double* factor, index n, index stride, double* x, bint transposed
 ) noexcept nogil:
@@ -32,11 +40,11 @@ cdef void invert_lower(double* factor, index n, index stride) noexcept nogil:
         dtrtri("L", "N", &order, factor, &lda, &info)
 
 
-cdef void invert_from_factor(double* factor, index n, index stride) noexcept nogil:
-    """Replaces a Cholesky factor by the lower triangle of its matrix's inverse."""
+cdef void square_lower(double* factor, index n, index stride) noexcept nogil:
+    """Replaces L by the lower triangle of L'L."""
     cdef int order = n, lda = stride, info
     if n:
-        dpotri("L", &order, factor, &lda, &info)
+        dlauum("L", &order, factor, &lda, &info)
 
 
 cdef index band_cholesky(double* band, index n, index bandwidth) noexcept nogil:

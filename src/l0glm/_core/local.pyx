@@ -67,12 +67,12 @@ cdef class LocalSearch(Workspace):
         return (charges + (0 if self.model.first.family.is_canonical else FISHER_SLACK)) * charge
 
     cdef bint _was_tried(self, uint64_t fingerprint) noexcept nogil:
-        cdef uint64_t key = fingerprint + scramble(self.model.epoch)
+        cdef uint64_t key = fingerprint + scramble(~self.model.epoch)
         return self._tried[key % REMEMBERED] == key
 
     cdef bint _is_new(self, uint64_t fingerprint) noexcept nogil:
         """True only the first time. The model only improves, so no support needs a second try."""
-        cdef uint64_t key = fingerprint + scramble(self.model.epoch)
+        cdef uint64_t key = fingerprint + scramble(~self.model.epoch)
         cdef bint is_new = not self._was_tried(fingerprint)
         self._tried[key % REMEMBERED] = key
         return is_new
@@ -162,15 +162,27 @@ cdef class LocalSearch(Workspace):
             if move.value < base + self._margin(DROP_MARGIN) and not self.moves.locked[block] and (
                 self._adds_allowed or move.value < base
             ):
-                self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, block, -1) - cost)
+                self._consider(
+                    block, move.value - base,
+                    self.model.penalty.cost(self.moves.support, block, -1) - cost
+                )
         self.moves.rate(-1, self.moves.selectable)
         move.value = base + self._margin(LONG_SHOT_MARGIN)
-        while self._adds_allowed and self.moves.support.count < self.moves.cap and self.moves.pick(-1, &move):
+        while (
+            self._adds_allowed and self.moves.support.count < self.moves.cap
+            and self.moves.pick(-1, &move)
+        ):
             block, share = move.entering, 1 - (move.value - base) / charge
             firmness = self.preview.firmness(block, charge) if self.model.n_channels == 1 else 1
-            if share > min(1 - self._margin(ADD_MARGIN) / charge, (1 - MARGIN) * firmness * firmness):
+            if (
+                share
+                > min(1 - self._margin(ADD_MARGIN) / charge, (1 - MARGIN) * firmness * firmness)
+            ):
                 self._optimism[block] *= max(0.5 / firmness, 1)
-                self._consider(block, move.value - base, self.model.penalty.cost(self.moves.support, -1, block) - cost)
+                self._consider(
+                    block, move.value - base,
+                    self.model.penalty.cost(self.moves.support, -1, block) - cost
+                )
             move.value = base + self._margin(LONG_SHOT_MARGIN)
         sort_ranked(self._close_calls, self._n_close_calls)
         return 0
@@ -182,7 +194,9 @@ cdef class LocalSearch(Workspace):
             self._learn(block, loss, correction * loss)
             change = price + correction * loss
             if change > MARGIN / 2 * fabs(price):
-                self._is_new(self.moves.support.fingerprint ^ scramble(self.working.block_source[block]))
+                self._is_new(
+                    self.moves.support.fingerprint ^ scramble(self.working.block_source[block])
+                )
                 return 0
         elif self.moves.support.chosen[block]:
             change += self.moves.toll[block]
@@ -207,7 +221,11 @@ cdef class LocalSearch(Workspace):
         self._list_close_calls()
         for k in range(self._n_close_calls):
             block = self._close_calls[k].item
-            if self._was_tried(self.moves.support.fingerprint ^ scramble(self.working.block_source[block])):
+            if (
+                self._was_tried(
+                    self.moves.support.fingerprint ^ scramble(self.working.block_source[block])
+                )
+            ):
                 continue
             if self.moves.support.chosen[block]:
                 self.moves.make(block, -1)
@@ -241,7 +259,10 @@ cdef class LocalSearch(Workspace):
             for k in range(count):
                 # A swap that is just a drop and an unrelated add has lost with them.
                 apart = dropped + self.moves.rated_value(-1, close[k].entering) - base
-                if self.moves.support.count >= self.moves.cap or close[k].value < apart - margin / 10:
+                if (
+                    self.moves.support.count >= self.moves.cap
+                    or close[k].value < apart - margin / 10
+                ):
                     self.moves.make(block, close[k].entering)
                     if self._offer(INFINITY):
                         return True

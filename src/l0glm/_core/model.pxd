@@ -24,7 +24,10 @@ cdef class Model(Workspace):
     cdef int admit(self, const index* blocks, index count) except -1 nogil
     cdef int dismiss_selectable(self) except -1 nogil
     cdef int use_pilot(self, bint on) except -1 nogil
-    cdef int beats(self, Support support, bint from_tableau, double bar, double optimism) except -1 nogil
+    cdef void use_band(self, bint on) noexcept nogil
+    cdef int beats(
+        self, Support support, bint from_tableau, double bar, double optimism
+    ) except -1 nogil
     cdef int adopt(self, Support support) except -1 nogil
     cdef int refit(self, Support support) except -1 nogil
     cdef void anchor(self) noexcept nogil

@@ -64,6 +64,12 @@ cdef class Model(Workspace):
             (<Channel>self.channels[c]).gram.forget()
         return 0
 
+    cdef void use_band(self, bint on) noexcept nogil:
+        """On only while the selectable columns are banded and in order."""
+        cdef index c
+        for c in range(self.n_channels):
+            (<Channel>self.channels[c]).newton.direct.banded = on
+
     cdef double _estimate(self, Support support, double optimism) except? -1 nogil:
         """The trial's value if Newton goes on to gain `optimism` times what it predicts."""
         cdef double change = (
@@ -74,7 +80,9 @@ cdef class Model(Workspace):
             change += predicted_change(<Channel>self.channels[c], optimism)
         return self.value + change
 
-    cdef int beats(self, Support support, bint from_tableau, double bar, double optimism) except -1 nogil:
+    cdef int beats(
+        self, Support support, bint from_tableau, double bar, double optimism
+    ) except -1 nogil:
         """Refits a support while `optimism` times Newton's predicted gain would get below `bar`.
 
         Blocks that end up with no nonzero coefficient are taken out of it.
@@ -102,7 +110,9 @@ cdef class Model(Workspace):
             if not moving:
                 break
         for c in range(self.n_channels):
-            (<Channel>self.channels[c]).newton.finish_at_edge((<Channel>self.channels[c]).null, TOLERANCE)
+            (<Channel>self.channels[c]).newton.finish_at_edge(
+                (<Channel>self.channels[c]).null, TOLERANCE
+            )
 
         if self.working.bounded:
             self._drop_unused(support)

@@ -2,8 +2,8 @@
 
 from libc.math cimport INFINITY, fabs
 
-from .channel cimport Channel
-from .family cimport Scale, dispersion_at, scaled
+from .channel cimport Channel, present_dispersion
+from .family cimport Scale, scaled
 from .tableau cimport BASE, UNDO
 from .vmath cimport add_scaled, largest, vectorised, vlog, zero
 
@@ -34,12 +34,15 @@ cdef void levy_toll(Channel channel, index leaving, double toll, double* gain) n
     """Takes the toll off each entrant's gain, as far as it does not make up for the leaver."""
     cdef double cost = channel.tableau.cost_of(leaving) + 1e-300, alone
     cdef index j
-    toll *= dispersion_at(&channel.local, channel.deviance)
+    toll *= present_dispersion(channel)
     for j in range(channel.working.size):
         if gain[j] > 0:
             alone = 0
             if channel.tableau.diagonal[j] > channel.tableau.floor[j]:
-                alone = max(channel.tableau.target[j], channel.working.lower[j]) ** 2 / channel.tableau.diagonal[j]
+                alone = (
+                    max(channel.tableau.target[j], channel.working.lower[j]) ** 2
+                    / channel.tableau.diagonal[j]
+                )
             gain[j] -= toll * min(max(1 - (gain[j] - alone) / cost, 0), 1)
 
 
@@ -125,7 +128,9 @@ cdef class Moves(Workspace):
                     break
             if not used:
                 self.support.toggle(self.support.members[member])
-        self.work += (self.model.first.tableau.now.rank + 4.0) * self.working.size * self.model.n_channels
+        self.work += (
+            (self.model.first.tableau.now.rank + 4.0) * self.working.size * self.model.n_channels
+        )
         return self._find_value()
 
     cdef double value_without(self, index block) except? -1 nogil:

@@ -38,7 +38,7 @@ cdef class Newton(Workspace):
     cdef double* _pairs
     cdef index _n_pairs
     cdef char* _fixed
-    cdef double _first_value
+    cdef double _first_value, _least_decrement
     cdef bint _factorised
     cdef int _idle_steps, _blocked_steps, _most_blocked
 

@@ -12,7 +12,7 @@ from .vmath cimport add_scaled, copy, dot, padded, weighted_dot
 cdef double SLOW = 0.1  # a step that leaves this share of the decrement asks for a new Hessian
 cdef double NOISE = 1e-7  # gains below this many dispersions are lost in the deviance's rounding
 cdef int MOST_STEPS = 300
-cdef int MOST_BLOCKED = 3  # full steps out of the valid range, after which the optimum is at its edge
+cdef int MOST_BLOCKED = 3  # steps that leave the valid range, before the edge is suspected
 cdef double FIRST_BARRIER = 0.01, BARRIER_FALL = 30
 
 
@@ -22,7 +22,7 @@ cdef class Newton(Workspace):
     def __init__(self, WorkingSet working, Family family):
         self.working, self.family = working, family
         self.curvature = Curvature(working, family)
-        self.equations = self.direct = NormalEquations()
+        self.equations = self.direct = NormalEquations(working.panel.probe.watch)
 
     cdef int load(
         self, const index* columns, index count, const double* start, const char* usable
@@ -98,7 +98,7 @@ cdef class Newton(Workspace):
         self._factorised = self.stalled = False
         self._n_pairs = self._idle_steps = self._blocked_steps = 0
         self._most_blocked = MOST_BLOCKED if self.family.has_invalid_predictors else MOST_STEPS
-        self._first_value = self.value
+        self._first_value, self._least_decrement = self.value, INFINITY
         self._find_gradient()
         return self._find_step()
 
@@ -186,7 +186,7 @@ cdef class Newton(Workspace):
         cdef double slack = noise if self.decrement < noise else 0
         while True:
             value = self._try_length(length)
-            if value <= self.value - 1e-4 * length * self.decrement + slack:
+            if value <= self.value - 1e-4 * min(length * self.decrement, unit) + slack:
                 break
             self._blocked_steps += value == INFINITY and length == 1
             length *= 0.5 if value < self.value + 4 * length * self.decrement else 0.2
@@ -208,7 +208,8 @@ cdef class Newton(Workspace):
 
     cdef int step(self) except -1 nogil:
         cdef index size = self.size, j
-        cdef double before = self.decrement, length = self._search_line()
+        cdef bint was_near = self.is_within(1)
+        cdef double before = self.decrement, value = self.value, length = self._search_line()
         self.working.panel.probe.watch.poll()
         self.stalled = length == 0 or (self._blocked_steps > self._most_blocked)
         if length == 0:
@@ -223,18 +224,21 @@ cdef class Newton(Workspace):
         add_scaled(-1, self._gradient, pair + size, size)
         self._n_pairs = self._n_pairs + 1 if dot(pair, pair + size, size) > 1e-8 * before else 0
 
-        if length == 1:
+        cdef bint misled = length != 1 or value - self.value < SLOW * before - self._rounding()
+        if not misled:
             self._find_step()
-        if (length != 1 or self.decrement > SLOW * before):
+        if misled or self.decrement > SLOW * before:
             if not self.family.has_constant_curvature:
                 self.assemble(None)
-                if self.family.is_canonical or length != 1:
+                if self.family.is_canonical or (misled and not was_near):
                     self._n_pairs = 0
             self._find_step()
 
-        if self.decrement > 0.9 * before and self.is_within(NOISE):
+        if self.decrement < 0.5 * self._least_decrement:
+            self._least_decrement, self._idle_steps = self.decrement, 0
+        elif self.is_within(NOISE):
             self._idle_steps += 1
-            self.stalled |= self._idle_steps > 3
+            self.stalled |= self._idle_steps > MOST_PAIRS
         return 0
 
     cdef bint is_within(self, double tolerance) noexcept nogil:

@@ -114,17 +114,27 @@ cdef class Ordinal(Family):
             zero(x + 1, size)
         x[0] = x[self.classes] = 0
 
+    cdef inline double pull_on(self, index i) noexcept nogil:
+        """The change in row i's score when the thresholds move by `step`."""
+        cdef index k = <index>self.response.y[i]
+        return self.weight[i] * self.step[k] + self.weight_above[i] * (
+            self.step[k + 1] - self.step[k]
+        )
+
     cdef double optimise_edges(self, const double* eta, double deviance) noexcept nogil:
         """Newton's method from the thresholds last evaluated, whose deviance is given."""
-        cdef index k
+        cdef index k, i
         cdef double gain, length, trial
         cdef double reach = 10 + largest(eta, self.response.n) - smallest(eta, self.response.n)
         for _ in range(100):
             copy(self.gradient, self.step, self.classes + 1)
             self.solve(self.step)
             gain = dot(self.gradient, self.step, self.classes + 1)
-            if gain < 1e-16:
-                break
+            if gain < 1e-10:  # the last step is too short to need an evaluation
+                add_scaled(1, self.step, self.edges, self.classes + 1)
+                for i in range(self.response.n):
+                    self.score[i] += self.pull_on(i)
+                return deviance - gain
             copy(self.edges, self.previous, self.classes + 1)
             length = min(1, reach / sqrt(dot(self.step, self.step, self.classes + 1)))
             while True:
@@ -135,8 +145,6 @@ cdef class Ordinal(Family):
                     break
                 length /= 4
             deviance = trial
-            if gain < 1e-8:  # the step just taken has squared it
-                break
         return deviance
 
     cdef double evaluate(self, const double* eta) noexcept nogil:
@@ -166,14 +174,10 @@ cdef class Ordinal(Family):
 
     cdef void curve(self, const double* x, double* out) noexcept nogil:
         """As the thresholds follow x, they take back part of each row's own curvature."""
-        cdef index i, k
+        cdef index i
         self.follow(x)
         for i in range(self.response.n):
-            k = <index>self.response.y[i]
-            out[i] = (
-                self.weight[i] * (x[i] - self.step[k])
-                - self.weight_above[i] * (self.step[k + 1] - self.step[k])
-            )
+            out[i] = self.weight[i] * x[i] - self.pull_on(i)
 
     cdef void extras(self, double* out) noexcept nogil:
         copy(self.edges + 1, out, self.classes - 1)

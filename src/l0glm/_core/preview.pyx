@@ -2,7 +2,8 @@
 
 from libc.math cimport fabs
 
-from .family cimport Response, dispersion_at
+from .channel cimport present_dispersion
+from .family cimport Response
 from .sparse_panel cimport SparsePanel
 from .vmath cimport dot, weighted_dot
 
@@ -30,7 +31,7 @@ cdef class Preview(Workspace):
         """
         if not (self.channel.working.scalar and self.channel.family.can_separate):
             return 1
-        cdef double step = charge * dispersion_at(&self.channel.local, self.channel.deviance) / (
+        cdef double step = charge * present_dispersion(self.channel) / (
             fabs(self.channel.tableau.target[column]) + 1e-300
         )
         cdef const double* weight = self.channel.anchor.weights(0, 0)
@@ -51,7 +52,9 @@ cdef class Preview(Workspace):
             self._rows[2 * n + i] = self.channel.eta[rows[i]]
         self._x = (<SparsePanel>self.channel.working.panel).value + first
         self._coef, self._ridge = self.channel.coef[column], self.channel.working.ridge(column)
-        return self.family.bind_rows(self.channel.anchor, Response(n, self._rows, self._rows + n, NULL))
+        return self.family.bind_rows(
+            self.channel.anchor, Response(n, self._rows, self._rows + n, NULL)
+        )
 
     cdef double _deviance(self, double step, double* gradient, double* curvature) noexcept nogil:
         """Of the column's rows, with only its own coefficient moved."""

@@ -11,6 +11,7 @@ cpdef enum Statistic:  # of one goal in one channel; the family's extras follow
     ASSUMED_DISPERSION  # the one that selection used
     VALUE  # the criterion that selection minimised, up to a constant of the data
     SIZE
+    CAP
     CONVERGED
     SEPARATED
     AT_CAP
@@ -33,7 +34,9 @@ cdef class Report(Workspace):
     cdef double* _scratch
     cdef double* _square
 
-    cdef int describe(self, Model model, Channel channel, index run, double* statistics) except -1 nogil
+    cdef int describe(
+        self, Model model, Channel channel, index run, double* statistics
+    ) except -1 nogil
     cdef void replace_coefficients(self, Channel channel, index first_entry) noexcept nogil
     cdef int _find_divergence(self, Channel channel) except -1 nogil
     cdef int _tame(self, Channel channel) except -1 nogil

@@ -2,10 +2,10 @@
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN
 from libc.string cimport memset
 
-from .family cimport dispersion_at, scaled
+from .family cimport scaled
 from .linalg cimport cholesky, solve_lower
 from .vmath cimport copy, dot, fill, zero
 
@@ -42,7 +42,9 @@ cdef class Report(Workspace):
             <char*>self.entries, self.n_entries * self.entry_size * sizeof(double)
         )
 
-    cdef int describe(self, Model model, Channel channel, index run, double* statistics) except -1 nogil:
+    cdef int describe(
+        self, Model model, Channel channel, index run, double* statistics
+    ) except -1 nogil:
         """Leaves the channel's own fit as it is. The working set's prior must be off."""
         cdef index count = model.support.list_columns()
         cdef bint constant = channel.family.has_constant_curvature
@@ -92,7 +94,9 @@ cdef class Report(Workspace):
             channel.newton.direct.invert()
             for j in range(size):
                 if attempt:
-                    self._diverges[j] = self._scratch[j] > 10 * channel.newton.direct.inverse_entry(j, j)
+                    self._diverges[j] = (
+                        self._scratch[j] > 10 * channel.newton.direct.inverse_entry(j, j)
+                    )
                     found |= self._diverges[j]
                 else:
                     self._scratch[j] = channel.newton.direct.inverse_entry(j, j)
@@ -130,14 +134,17 @@ cdef class Report(Workspace):
         self._intercept_covariance(channel, coefficients_of(first) + width)
         channel.newton.direct.invert()
         for a in range(count):
-            entry, source = first + a * self.entry_size, channel.working.source[channel.newton.columns[a]]
+            entry, source = (
+                first + a * self.entry_size, channel.working.source[channel.newton.columns[a]]
+            )
             entry[<int>RUN], entry[<int>COLUMN], entry[<int>DIVERGES] = run, source, False
             for t in range(width):
                 entry[<int>DIVERGES] = entry[<int>DIVERGES] or self._diverges[a * width + t]
                 for s in range(width if a else 0):
                     scale = channel.working.survey.scale[source]
                     coefficients_of(entry)[width + s + t * width] = (
-                        channel.newton.direct.inverse_entry(a * width + s, a * width + t) * scale * scale
+                        channel.newton.direct.inverse_entry(a * width + s, a * width + t) * scale
+                        * scale
                     )
         self._write_losses(channel, first)
         zero(channel.trial, channel.working.size)
@@ -147,7 +154,7 @@ cdef class Report(Workspace):
         return 0
 
     cdef void replace_coefficients(self, Channel channel, index first_entry) noexcept nogil:
-        """Writes the channel's `trial` to the entries of its model, which start with the intercept."""
+        """Writes the channel's `trial` to its model's entries, the intercept first."""
         cdef index width = channel.working.width, a, t, column, source
         cdef double* intercept = coefficients_of(self.entries + first_entry * self.entry_size)
         cdef double value
@@ -192,7 +199,9 @@ cdef class Report(Workspace):
             for j in range(size):
                 self._square[size * size + j] = channel.newton.beta[a * width + j]
                 for i in range(j, size):
-                    self._square[i + j * size] = channel.newton.direct.inverse_entry(a * width + i, a * width + j)
+                    self._square[i + j * size] = channel.newton.direct.inverse_entry(
+                        a * width + i, a * width + j
+                    )
                 if channel.newton.direct.held[a * width + j]:
                     self._square[j + j * size], self._square[size * size + j] = 1, 0
             rise = NAN

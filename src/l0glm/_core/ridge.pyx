@@ -7,12 +7,11 @@ orthogonal.
 """
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 
-from .channel cimport Channel
+from .channel cimport Channel, present_dispersion
 from .curvature cimport gram_column
-from .family cimport dispersion_at
-from .task cimport block_class, of_channel
+from .task cimport block_class
 from .vmath cimport add_scaled, copy, dot, total, zero
 from .working_set cimport coefficients_in, first_coefficient
 
@@ -72,10 +71,10 @@ cdef class AdaptiveRidge(Workspace):
     def __init__(self, Model model):
         self.model, self.working = model, model.working
         self.active = Support(model.working)
-        self.equations = NormalEquations()
+        self.equations = NormalEquations(model.working.panel.probe.watch)
 
     cdef int _prepare(self, double shrink) except -1 nogil:
-        """The dispersions are `shrink` times the model's. First weights are those of plain ridge."""
+        """The dispersions are `shrink` times the model's. The first fit is plain ridge."""
         cdef index c, member
         cdef double curvature = 0
         self.doubles(&self.squares, self.working.n_blocks)
@@ -84,9 +83,7 @@ cdef class AdaptiveRidge(Workspace):
         self.doubles(&self._dispersion, self.model.n_channels)
         self.model.anchor()
         for c in range(self.model.n_channels):
-            self._dispersion[c] = shrink * dispersion_at(
-                &(<Channel>self.model.channels[c]).local, (<Channel>self.model.channels[c]).deviance
-            )
+            self._dispersion[c] = shrink * present_dispersion(<Channel>self.model.channels[c])
             curvature += total(
                 (<Channel>self.model.channels[c]).anchor.weights(0, 0), self.working.panel.n
             )
@@ -99,7 +96,7 @@ cdef class AdaptiveRidge(Workspace):
     cdef int _set_ridge(self) except -1 nogil:
         cdef double gamma = self.working.task.gamma, square, weight, charge
         cdef index member, block, column
-        zero(self._ridge, self.working.n_mandatory)
+        zero(self._ridge, self.working.n_columns)
         for member in range(self.active.count):
             block = self.active.members[member]
             square = self.squares[block]
@@ -110,12 +107,14 @@ cdef class AdaptiveRidge(Workspace):
             charge = self.model.penalty.first_charge(
                 self.active, block_class(self.working.task, self.working.block_source[block])
             ) / (coefficients_in(self.working, block) * self.model.n_channels)
-            for column in range(self.working.block_start[block], self.working.block_start[block + 1]):
+            for column in range(
+                self.working.block_start[block], self.working.block_start[block + 1]
+            ):
                 self._ridge[column] = min(charge, 1e100) / 4 * weight
         return 0
 
     cdef double _measure(self, const double* least) except? -1 nogil:
-        """Updates the squares, at least to `least` if given. Returns the largest relative change."""
+        """Updates the squares, to at least `least` if given. Returns their relative change."""
         cdef index member, block, size, c
         cdef double square, change = 0
         cdef const double* coef
@@ -123,13 +122,19 @@ cdef class AdaptiveRidge(Workspace):
             block = self.active.members[member]
             size, square = coefficients_in(self.working, block), 0
             for c in range(self.model.n_channels):
-                coef = (<Channel>self.model.channels[c]).trial + first_coefficient(self.working, block)
-                square += dot(coef, coef, size) / (self._dispersion[c] * size * self.model.n_channels)
+                coef = (<Channel>self.model.channels[c]).trial + first_coefficient(
+                    self.working, block
+                )
+                square += dot(coef, coef, size) / (
+                    self._dispersion[c] * size * self.model.n_channels
+                )
             if least:
                 square = max(square, least[block])
             elif square < DELTA * DELTA:
                 self.active.toggle(block)
-            change = max(change, fabs(square - self.squares[block]) / (self.squares[block] + 1e-300))
+            change = max(
+                change, fabs(square - self.squares[block]) / (self.squares[block] + 1e-300)
+            )
             self.squares[block] = square
         return change
 
@@ -143,7 +148,7 @@ cdef class AdaptiveRidge(Workspace):
                     <Channel>self.model.channels[c], self.active.columns, count, self._ridge,
                     count == before,
                 )
-            if self._measure(least) < SETTLED:
+            if self._measure(least) < SETTLED or total(self._ridge, self.working.n_columns) == 0:
                 break
         for c in range(self.model.n_channels):
             use_equations(<Channel>self.model.channels[c], True)
@@ -157,7 +162,9 @@ cdef class AdaptiveRidge(Workspace):
         self._prepare(shrink)
         if self.working.task.start.data:  # the first weights come from the user's coefficients
             for c in range(self.model.n_channels):
-                (<Channel>self.model.channels[c]).read_start((<Channel>self.model.channels[c]).trial)
+                (<Channel>self.model.channels[c]).read_start(
+                    (<Channel>self.model.channels[c]).trial
+                )
             zero(self._previous, self.working.n_blocks)
             plain = self.squares[self.working.n_blocks - 1] if self.active.count else 0
             self._measure(self._previous)
@@ -193,13 +200,15 @@ cdef class AdaptiveRidge(Workspace):
 
     cdef int propose(self, double shrink) except -1 nogil:
         """A few rounds on the quadratic model, which the model must have been expanded to."""
-        cdef index size = self.working.size, width = self.working.width, count, c, a, j, member
+        cdef index size = self.working.size, width = self.working.width, count, c, a, j
         self._prepare(shrink)
         self.doubles(&self._target, self.model.n_channels * size)
         self.doubles(&self._solution, 2 * size)
         self.flags(&self._fixed, size)
         for c in range(self.model.n_channels):
-            find_target(<Channel>self.model.channels[c], self.model.support, self._target + c * size)
+            find_target(
+                <Channel>self.model.channels[c], self.model.support, self._target + c * size
+            )
         cdef double* ridge = self._solution + size
         cdef double* trial
         for _ in range(MOST_ROUGH_ITERATIONS):
@@ -209,9 +218,13 @@ cdef class AdaptiveRidge(Workspace):
             for c in range(self.model.n_channels):
                 for a in range(count * width):
                     j = self.active.columns[a // width] * width + a % width
-                    ridge[a], self._solution[a] = self._ridge[j // width], self._target[c * size + j]
+                    ridge[a], self._solution[a] = (
+                        self._ridge[j // width], self._target[c * size + j]
+                    )
                     self._fixed[a] = not (<Channel>self.model.channels[c]).usable[j // width]
-                self.equations.borrow((<Channel>self.model.channels[c]).gram, self.active.columns, count)
+                self.equations.borrow(
+                    (<Channel>self.model.channels[c]).gram, self.active.columns, count
+                )
                 self.equations.factorise(ridge, self._fixed)
                 self.equations.solve(self._solution)
                 trial = (<Channel>self.model.channels[c]).trial

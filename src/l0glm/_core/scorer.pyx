@@ -67,12 +67,16 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
             count * sizeof(float),
         )
     for j in range(CHUNK):
-        remainder[j] = scorer._norms[offset + j] if scorer._norms and j < count else scorer._common_norm
+        remainder[j] = (
+            scorer._norms[offset + j] if scorer._norms and j < count else scorer._common_norm
+        )
         best[j] = -1e30
 
     multiply(False, True, CHUNK, k, k, products, CHUNK, scorer._inverse_factor, k, projected, CHUNK)
     find_remainders(projected, k, remainder, least)
-    multiply(False, False, CHUNK, k, k, projected, CHUNK, scorer._inverse_factor, k, products, CHUNK)
+    multiply(
+        False, False, CHUNK, k, k, projected, CHUNK, scorer._inverse_factor, k, products, CHUNK
+    )
     multiply(False, True, CHUNK, k, q, pulls, CHUNK, scorer.coef, k, projected, CHUNK)
     sum_squares(pulls, q, pull)
     for b in range(scorer.n_fixed, k):

@@ -6,7 +6,7 @@ least squares with one weight per row. Either way it only ranks: the local searc
 
 from libc.math cimport INFINITY, fabs, sqrt
 
-from .family cimport dispersion_at
+from .channel cimport present_dispersion
 from .linalg cimport cholesky
 from .memory cimport keep_lowest, sort_ranked
 from .task cimport block_class, block_column, block_length
@@ -35,7 +35,11 @@ cdef class Screen(Workspace):
         for member in range(block_length(self.task, block)):
             column = block_column(self.task, block, member)
             for c in range(self.model.n_channels if self.working.survey.scale[column] > 0 else 0):
-                if self.task.may_use((<Channel>self.model.channels[c]).number, column, self.working.width):
+                if (
+                    self.task.may_use(
+                        (<Channel>self.model.channels[c]).number, column, self.working.width
+                    )
+                ):
                     return True
         return False
 
@@ -161,8 +165,10 @@ cdef class Screen(Workspace):
         They are mixed by the mean curvature's factor, so that gains come out in -2 loglik.
         """
         cdef index n = self.design.n, width = self.working.width, k = self._n_basis, s, t, i, b
-        cdef double dispersion = dispersion_at(&channel.local, channel.deviance), value
-        cdef float* out = self.probe.vectors + self.probe.n_vectors - self.scorer.n_responses + first
+        cdef double dispersion = present_dispersion(channel), value
+        cdef float* out = (
+            self.probe.vectors + self.probe.n_vectors - self.scorer.n_responses + first
+        )
         self.doubles(&self._mixing, width * (width + n))
         cdef double* factor = self._mixing
         cdef double* mixed = factor + width * width
@@ -175,7 +181,9 @@ cdef class Screen(Workspace):
             zero(mixed + t * n, n)
             add_scaled(1 / factor[t + t * width], channel.anchor.score + t * n, mixed + t * n, n)
             for s in range(t):
-                add_scaled(-factor[t + s * width] / factor[t + t * width], mixed + s * n, mixed + t * n, n)
+                add_scaled(
+                    -factor[t + s * width] / factor[t + t * width], mixed + s * n, mixed + t * n, n
+                )
             value = 1 / sqrt(dispersion)
             for i in range(n):
                 out[i * self.probe.stride + t] = <float>(
@@ -190,7 +198,8 @@ cdef class Screen(Workspace):
 
     cdef int _multiply(self) except -1 nogil:
         """One pass over X, with the residuals and the basis columns that it has not met yet."""
-        cdef index k = self._n_basis, q = self.model.n_channels * self.working.width, p = self.design.p
+        cdef index k = self._n_basis, q = self.model.n_channels * self.working.width
+        cdef index p = self.design.p
         cdef index n_fresh = 0, first = 0, count, b, c
         cdef bint plain = self.model.shares_curvature or (
             self.model.first.family.has_constant_curvature and self.model.n_channels == 1
@@ -198,7 +207,8 @@ cdef class Screen(Workspace):
         )
         cdef bint keep = plain and (self._n_slots + k + q) * p <= MOST_KEPT
         self.scorer.prepare(
-            self.working.panel, self._basis, k, self._n_fixed, self._weight, q, self.task.group_start != NULL
+            self.working.panel, self._basis, k, self._n_fixed, self._weight, q,
+            self.task.group_start != NULL
         )
         if not keep:
             self.forget()
@@ -209,7 +219,9 @@ cdef class Screen(Workspace):
         self._known_columns = self.working.n_columns
         for b in range(k):
             if self._slot[self._basis[b]] < 0:
-                self._slot[self._basis[b]], self._fresh[n_fresh] = self._n_slots + n_fresh, self._basis[b]
+                self._slot[self._basis[b]], self._fresh[n_fresh] = (
+                    self._n_slots + n_fresh, self._basis[b]
+                )
                 n_fresh += 1
             self.scorer.slots[b] = self._slot[self._basis[b]]
         for b in range(q):
@@ -228,9 +240,12 @@ cdef class Screen(Workspace):
             self.probe.watch.poll()
             count = min(self.design.stretch, p - first)
             products = self._products + (first if keep else 0)
-            self.design.cross(self.probe, first, count, products + self._n_slots * stride, stride, norms)
+            self.design.cross(
+                self.probe, first, count, products + self._n_slots * stride, stride, norms
+            )
             self.scorer.score(
-                products, stride, norms, self.design.n, self.task.bounded, first, count, self.probe.threads
+                products, stride, norms, self.design.n, self.task.bounded, first, count,
+                self.probe.threads
             )
             first += count
         self._n_slots += n_fresh

@@ -1,13 +1,13 @@
-from libc.stdint cimport uint64_t
-
 from .design cimport Probe, Survey
 from .explorer cimport Explorer
 from .memory cimport Workspace
 from .model cimport Model
+from .quasi cimport Quasi
 from .report cimport Report
+from .selector cimport Selector
 from .task cimport Goal, Task
 from .vmath cimport index
-from .working_set cimport Support, WorkingSet
+from .working_set cimport WorkingSet
 
 
 cdef class Search(Workspace):
@@ -17,24 +17,18 @@ cdef class Search(Workspace):
     cdef bint owns_survey
     cdef WorkingSet working
     cdef Model model
+    cdef Selector selector
     cdef Explorer explorer
-    cdef Support best
+    cdef Quasi quasi
     cdef Report report
     cdef bint _wants_pilot
-    cdef char* _overdispersed
     cdef double* _row_weight
 
     cdef int fit_intercept(self, index first_channel) except -1 nogil
     cdef int take_survey(self) except -1 nogil
     cdef int begin(self, index first_channel, const float* marginal) except -1 nogil
     cdef int pursue(self, Goal goal) except -1 nogil
-    cdef int describe(self, Goal goal, index goal_number, double* statistics, index stride) except -1 nogil
+    cdef int describe(self, index goal_number, double* statistics, index stride) except -1 nogil
     cdef int _set_objective(self, Goal goal) except -1 nogil
     cdef index _more_by_chance(self) noexcept nogil
     cdef int _start_from_user(self) except -1 nogil
-    cdef int _solve(self, Goal goal, bint thorough) except -1 nogil
-    cdef int _solve_with_pilot(self, Goal goal) except -1 nogil
-    cdef int _refit_given(self, Goal goal) except -1 nogil
-    cdef int _adaptive_ridge(self) except -1 nogil
-    cdef int _settle_dispersion(self, Goal goal) except -1 nogil
-    cdef int _refit_or_empty(self) except -1 nogil

@@ -164,7 +164,8 @@ SIMD_CLONES void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_
 #pragma omp simd
         for (int v = 0; v < 16; v++) {
 #define ADD_COLUMN(j) sums[j][v] += tile[j * column_step] * vectors[v]
-            ADD_COLUMN(0), ADD_COLUMN(1), ADD_COLUMN(2), ADD_COLUMN(3), ADD_COLUMN(4), ADD_COLUMN(5);
+            ADD_COLUMN(0), ADD_COLUMN(1), ADD_COLUMN(2);
+            ADD_COLUMN(3), ADD_COLUMN(4), ADD_COLUMN(5);
         }
     }
     for (int j = 0; j < 6; j++) memcpy(out + j * stride, sums[j], sizeof sums[j]);

@@ -5,7 +5,7 @@ from libc.math cimport sqrt
 from .design cimport Listing
 from .memory cimport address
 from .threads cimport spread, worthwhile
-from .vmath cimport fill, padded, pieces, total, zero
+from .vmath cimport fill, padded, pieces, total, vectorised, zero
 
 cdef enum:
     CHUNK = 32  # columns that one thread takes at a time
@@ -102,6 +102,22 @@ cdef void cross_chunk(void* context, index chunk, int thread) noexcept nogil:
         cross_column(<SparseDesign>job.design, <Probe>job.probe, job, j, sums + 1)
 
 
+cdef vectorised scatter(
+    SparseDesign design, index column, double centre, double scale, index first_row, double* out
+) noexcept nogil:
+    """Writes the column's stored entries, standardised. They must lie within the rows."""
+    cdef index count = design.start[column + 1] - design.start[column], e
+    cdef const int* rows = design.row + design.start[column]
+    cdef const double* values = design.value + design.start[column]
+    if count and rows[count - 1] - rows[0] == count - 1:  # as in a band
+        out += rows[0] - first_row
+        for e in range(count):
+            out[e] = (values[e] - centre) * scale
+    else:
+        for e in range(count):
+            out[rows[e] - first_row] = (values[e] - centre) * scale
+
+
 cdef class SparseDesign(Design):
     def __init__(self, index n, values, rows, starts):
         self._arrays = values, rows, starts
@@ -121,7 +137,9 @@ cdef class SparseDesign(Design):
         """Entries of the standardised column: centring fills it in."""
         return self.n if probe.centre[column] else self.start[column + 1] - self.start[column]
 
-    cdef void standardise(self, Probe probe, index column, int* rows, double* values) noexcept nogil:
+    cdef void standardise(
+        self, Probe probe, index column, int* rows, double* values
+    ) noexcept nogil:
         cdef index first = self.start[column], e
         if probe.centre[column]:
             self.gather(probe, &column, 1, 0, self.n, values, 0)
@@ -129,7 +147,9 @@ cdef class SparseDesign(Design):
             if probe.centre[column]:
                 rows[e] = e
             else:
-                rows[e], values[e] = self.row[first + e], self.value[first + e] * probe.scale[column]
+                rows[e], values[e] = (
+                    self.row[first + e], self.value[first + e] * probe.scale[column]
+                )
 
     cdef int moments(
         self, Probe probe, const double* weight, const double* vector, index first, index count,
@@ -161,7 +181,7 @@ cdef class SparseDesign(Design):
         self, Probe probe, const index* columns, index count, index first_row, index n_rows,
         double* out, index stride,
     ) except -1 nogil:
-        cdef index j, e, row
+        cdef index j
         cdef double centre, scale
         for j in range(count):
             centre, scale = probe.centre[columns[j]], probe.scale[columns[j]]
@@ -169,8 +189,5 @@ cdef class SparseDesign(Design):
                 fill(out + j * stride, -centre * scale, n_rows)
             else:
                 zero(out + j * stride, n_rows)
-            for e in range(self.start[columns[j]], self.start[columns[j] + 1]):
-                row = self.row[e] - first_row
-                if 0 <= row < n_rows:
-                    out[j * stride + row] = (self.value[e] - centre) * scale
+            scatter(self, columns[j], centre, scale, first_row, out + j * stride)
         return 0

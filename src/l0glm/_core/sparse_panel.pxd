@@ -14,7 +14,7 @@ cdef class SparsePanel(Panel):
     cdef double* _sums
 
     cdef int list_rows(self) except -1 nogil
-    cdef double dot(self, index column, const double* vector) noexcept nogil
+    cdef double times(self, index column, const double* vector) noexcept nogil
     cdef index bandwidth(self, const index* columns, index count) noexcept nogil
     cdef int band_gram(
         self, const index* columns, index count, index bandwidth, const double* weight, double* out

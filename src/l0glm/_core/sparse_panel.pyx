@@ -28,7 +28,7 @@ cdef void correlate_chunk(void* context, index chunk, int thread) noexcept nogil
     cdef index a, v
     for a in range(chunk * CHUNK, min((chunk + 1) * CHUNK, job.n_left)):
         for v in range(job.n_right):
-            job.out[a + v * job.stride] = (<SparsePanel>job.panel).dot(
+            job.out[a + v * job.stride] = (<SparsePanel>job.panel).times(
                 job.left[a], job.vectors + v * (<SparsePanel>job.panel).n
             )
 
@@ -39,7 +39,7 @@ cdef void gram_column(SparsePanel panel, const Product* job, index b, double* su
     cdef double z
     if column == 0:
         for a in range(job.n_left):
-            out[a] = panel.dot(job.left[a], job.vectors)
+            out[a] = panel.times(job.left[a], job.vectors)
         return
     zero(sums, panel.count)
     for e in range(panel.start[column], panel.start[column + 1]):
@@ -119,7 +119,7 @@ cdef class SparsePanel(Panel):
             entries += self.start[columns[j] + 1] - self.start[columns[j]]
         return GATHER_COST * entries
 
-    cdef double dot(self, index column, const double* vector) noexcept nogil:
+    cdef double times(self, index column, const double* vector) noexcept nogil:
         cdef index first = self.start[column], end = self.start[column + 1], e
         cdef double result = 0
         if end - first == self.n:
@@ -195,7 +195,9 @@ cdef class SparsePanel(Panel):
         cdef index width = 0, a, last_row
         for a in range(count):
             last_row = self.row[self.start[columns[a] + 1] - 1]
-            while a + width + 1 < count and self.row[self.start[columns[a + width + 1]]] <= last_row:
+            while (
+                a + width + 1 < count and self.row[self.start[columns[a + width + 1]]] <= last_row
+            ):
                 width += 1
         return width
 
@@ -214,7 +216,7 @@ cdef class SparsePanel(Panel):
             for a in range(b, min(b + bandwidth + 1, count)):
                 if self.row[self.start[columns[a]]] > self.row[end - 1]:
                     break
-                out[a - b + b * (bandwidth + 1)] = self.dot(columns[a], self._sums)
+                out[a - b + b * (bandwidth + 1)] = self.times(columns[a], self._sums)
             for e in range(first, end):
                 self._sums[self.row[e]] = 0
         return 0

@@ -208,7 +208,8 @@ cdef class Tableau(Workspace):
                 self._fetch(j)
             self._make_room(self.now.rank + 1)
             residualise(
-                gram_column(self.gram, j), self.rows, self.owner, self.now.rank, stride, size, column
+                gram_column(self.gram, j), self.rows, self.owner, self.now.rank, stride, size,
+                column
             )
             for r in range(self.now.rank):
                 column[self.owner[r]] = self.rows[r * stride + j]
@@ -383,7 +384,10 @@ cdef class Tableau(Workspace):
         self.gram.fetch(self.working.all_columns, self.working.n_columns)
         self.doubles(&self._scratch, self.size)
         for j in range(1, self.size):
-            if trust[j] and self.diagonal[j] > self.floor[j] and self.target[j] > self.working.lower[j]:
+            if (
+                trust[j] and self.diagonal[j] > self.floor[j]
+                and self.target[j] > self.working.lower[j]
+            ):
                 residualise(
                     gram_column(self.gram, j), self.rows, self.owner, self.now.rank, self.stride, j,
                     self._column,

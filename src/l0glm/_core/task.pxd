@@ -5,7 +5,8 @@ from .vmath cimport index
 cpdef enum Method:
     SEARCH
     ADAPTIVE_RIDGE
-    REFIT
+    REFIT  # the goal's blocks
+    KEEP  # the previous goal's support
 
 cpdef enum Dispersion:
     KNOWN
@@ -16,6 +17,7 @@ cpdef enum Dispersion:
 
 cpdef enum Limit:
     GIVEN
+    SAME  # the previous goal's cap
     PREVIOUS_SIZE  # no more blocks than the previous goal selected
     BEYOND_CHANCE  # the same, plus as many as cannot fit noise perfectly
 

@@ -27,7 +27,8 @@ cdef class Goal:
     """
 
     def __init__(
-        self, price, sample_sizes, caps, Method method, Dispersion dispersion, known_dispersion=None,
+        self, price, sample_sizes, caps, Method method, Dispersion dispersion,
+        known_dispersion=None,
         Limit limit=GIVEN, double prior=0, blocks=None, bint reported=True,
     ):
         self._arrays = []
@@ -56,7 +57,9 @@ cdef class Task:
         self.frequency = <double*>hold(self._arrays, frequency, sizeof(double))
         self.n_blocks, self.n_classes = design.p, 1
 
-    def set_columns(self, bint intercept, bint bounded_intercept, bounded, mandatory, closed, start):
+    def set_columns(
+        self, bint intercept, bint bounded_intercept, bounded, mandatory, closed, start
+    ):
         """`closed` marks the blocks that are mandatory; `start` is channels x columns x width."""
         self.has_intercept, self.bounded_intercept = intercept, bounded_intercept
         self.bounded = <char*>hold(self._arrays, bounded, sizeof(char))

@@ -16,7 +16,9 @@ cdef class Windows(Workspace):
     cdef int threads
     cdef index count, stride, reach, colours
     cdef double* heights  # per channel and position: the standardised coefficient
-    cdef char* chosen  # per position
+    cdef index* first_row  # per position, like the next three
+    cdef index* end_row
+    cdef char* chosen
     cdef char* changed
     cdef double* base  # per channel: the predictor without the selectable columns
     cdef char* progress  # per window
@@ -28,9 +30,7 @@ cdef class Windows(Workspace):
     cdef double last_unit
 
     cdef int converge(self, bint thorough, index cap) except -1 nogil
-    cdef index first_row(self, index position) noexcept nogil
-    cdef index end_row(self, index position) noexcept nogil
-    cdef void _find_reach(self) noexcept nogil
+    cdef int _find_extents(self) except -1 nogil
     cdef int _spread_out(self) except -1 nogil
     cdef int _sweep(self, bint thorough) except -1 nogil
-    cdef int _collect(self) except -1 nogil
+    cdef double _collect(self) except? -1 nogil

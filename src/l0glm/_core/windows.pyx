@@ -8,9 +8,8 @@ coefficients held fixed. Windows overlap by half. A banded refit joins them up a
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from .channel cimport Channel
+from .channel cimport Channel, present_dispersion
 from .design cimport Probe
-from .family cimport dispersion_at
 from .local cimport LocalSearch
 from .threads cimport spread_watched
 from .vmath cimport copy, pieces, zero
@@ -24,10 +23,12 @@ cdef enum Progress:  # the best search that has left a window as it is now
     THOROUGH
 
 cdef int MOST_SWEEPS = 60
-cdef double EFFORT = 1e6  # per window and channel
+cdef double EFFORT = 1e6  # per window
+cdef double CLARITY = 20  # channels that share that effort: together they show peaks more clearly
 # The banded refit disturbs all windows if it gains this much for each, or moves the dispersion
 # or the charge by this share.
 cdef double DISTURBING_GAIN = 0.1, DISTURBING_SHARE = 0.03
+cdef double ROUGH = 8  # times as much, in a search that is not the last
 
 
 cdef class Worker(Workspace):
@@ -44,12 +45,12 @@ cdef class Worker(Workspace):
         self.working = WorkingSet(whole.working.task, whole.working.survey, panel, 1)
         self.model = Model(self.working, whole.n_channels)
         self.local = LocalSearch(self.model)
-        self.local.effort = EFFORT * whole.n_channels
+        self.local.effort = EFFORT * max(whole.n_channels / CLARITY, 1)
 
     cdef int load(self, Windows windows, index first, index end) except -1 nogil:
-        cdef index first_row = windows.first_row(first), end_row = 0, position, c
+        cdef index first_row = windows.first_row[first], end_row = 0, position, c
         for position in range(first, end):
-            end_row = max(end_row, windows.end_row(position))
+            end_row = max(end_row, windows.end_row[position])
         self.working.panel.probe.centre = windows.model.working.survey.centre
         self.working.panel.probe.scale = windows.model.working.survey.scale
         self.working.prior = windows.model.working.prior
@@ -121,14 +122,12 @@ cdef double unit_of(Model model) except? -1 nogil:
     cdef double dispersion = 0
     cdef index c
     for c in range(model.n_channels):
-        dispersion += dispersion_at(
-            &(<Channel>model.channels[c]).local, (<Channel>model.channels[c]).deviance
-        )
+        dispersion += present_dispersion(<Channel>model.channels[c])
     return dispersion * model.penalty.next_charge(model.support, 0)
 
 
-cdef inline bint is_near(double unit, double earlier) noexcept nogil:
-    return fabs(unit - earlier) < DISTURBING_SHARE * earlier
+cdef inline bint is_near(double unit, double earlier, double tolerance) noexcept nogil:
+    return fabs(unit - earlier) < tolerance * DISTURBING_SHARE * earlier
 
 
 cdef class Windows(Workspace):
@@ -142,7 +141,7 @@ cdef class Windows(Workspace):
         cdef index length = self.task.band_length
         self.stride = self.task.window // 2
         self.count = max(pieces(length, self.stride) - 1, 1)
-        self._find_reach()
+        self._find_extents()
         # Windows of one colour share no row, so they can be solved at once and in any order.
         self.colours = 2 + pieces(self.reach, self.stride)
         self.doubles(&self.heights, model.n_channels * length)
@@ -152,44 +151,48 @@ cdef class Windows(Workspace):
         self.flags(&self.progress, self.count)
         self.indices(&self._queue, length)
 
-    cdef index first_row(self, index position) noexcept nogil:
-        return self.design.row[self.design.start[self.task.band_order[position]]]
-
-    cdef index end_row(self, index position) noexcept nogil:
-        return self.design.row[self.design.start[self.task.band_order[position] + 1] - 1] + 1
-
-    cdef void _find_reach(self) noexcept nogil:
-        """How many positions apart two columns that share a row can be."""
-        cdef index position
-        for position in range(self.task.band_length):
+    cdef int _find_extents(self) except -1 nogil:
+        """Also `reach`: how many positions apart two columns that share a row can be."""
+        cdef index length = self.task.band_length, position, column
+        self.indices(&self.first_row, length)
+        self.indices(&self.end_row, length)
+        for position in range(length):
+            column = self.task.band_order[position]
+            self.first_row[position] = self.design.row[self.design.start[column]]
+            self.end_row[position] = self.design.row[self.design.start[column + 1] - 1] + 1
+        for position in range(length):
             while (
-                position + self.reach + 1 < self.task.band_length
-                and self.first_row(position + self.reach + 1) < self.end_row(position)
+                position + self.reach + 1 < length
+                and self.first_row[position + self.reach + 1] < self.end_row[position]
             ):
                 self.reach += 1
+        return 0
 
     cdef int converge(self, bint thorough, index cap) except -1 nogil:
         """Returns False if it had to raise the penalty to stay within the cap."""
-        cdef bint careful = False
-        cdef double unit
-        cdef int sweep
+        cdef bint careful = thorough and self.last_unit > 0, changed
+        cdef double tolerance = 1 if thorough else ROUGH, unit
         if not (
             self._markup == 1 and self._last_support == self.model.support.fingerprint
-            and is_near(unit_of(self.model), self.last_unit)
+            and is_near(unit_of(self.model), self.last_unit, 1)
         ):
             memset(self.progress, STALE, self.count)
         self._markup = 1
-        for sweep in range(MOST_SWEEPS):
+        for _ in range(MOST_SWEEPS):
             unit = unit_of(self.model)
             self._spread_out()
-            if self._sweep(careful):
-                if self._collect() or not is_near(unit_of(self.model), unit):
-                    memset(self.progress, STALE, self.count)
-                careful = careful or (thorough and sweep > 0)
-            elif thorough and not careful:
-                careful = True
-            else:
+            changed = self._sweep(careful)
+            if (
+                changed
+                and (
+                    self._collect() > tolerance * DISTURBING_GAIN
+                    or not is_near(unit_of(self.model), unit, tolerance)
+                )
+            ):
+                memset(self.progress, STALE, self.count)
+            elif not thorough or (careful and not changed):
                 break
+            careful = thorough
         while self.model.support.count > cap:
             self._markup *= 2
             memset(self.progress, STALE, self.count)
@@ -249,8 +252,8 @@ cdef class Windows(Workspace):
                 self.progress[self._queue[k]] = level
         return any_change
 
-    cdef int _collect(self) except -1 nogil:
-        """From positions to the model, which it refits. Returns whether that disturbs windows."""
+    cdef double _collect(self) except? -1 nogil:
+        """From positions to the model. Returns its refit's gain per window and channel."""
         cdef index length = self.task.band_length, count = 0, position, block, c
         cdef double gain = 0
         self.model.dismiss_selectable()
@@ -263,10 +266,11 @@ cdef class Windows(Workspace):
                 block = self.model.working.place[self.task.band_order[position]]
                 self.model.support.toggle(block)
                 for c in range(self.model.n_channels):
-                    (<Channel>self.model.channels[c]).coef[block] = self.heights[c * length + position]
-        for c in range(self.model.n_channels):
-            (<Channel>self.model.channels[c]).newton.direct.banded = True
+                    (<Channel>self.model.channels[c]).coef[block] = (
+                        self.heights[c * length + position]
+                    )
+        self.model.use_band(True)
         self.model.refit(self.model.support)
         for c in range(self.model.n_channels):
             gain += (<Channel>self.model.channels[c]).newton.progress()
-        return gain > DISTURBING_GAIN * self.count * self.model.n_channels
+        return gain / (self.count * self.model.n_channels)

@@ -1,0 +1,145 @@
+"""Selection at the selected model's own Pearson dispersion, and the overdispersion guard."""
+
+from libc.math cimport INFINITY, M_LN2, exp, log
+from libc.stdint cimport uint64_t
+
+from .family cimport Family
+from .task cimport GUARDED, INHERITED, KNOWN, QUASI, SEARCH, of_channel
+from .vmath cimport index
+
+cdef enum:
+    MOST_TURNS = 30
+
+cdef double OVERDISPERSED_Z = 1.6449  # one-sided, at 5%
+cdef double SKEWED = 1.1, VERY_SKEWED = 3, MOST_SKEWED = 5  # Pearson's dispersion over deviance's
+cdef index PROBED_BLOCKS = 3, ENOUGH_POSITIVES = 40
+
+
+cdef double pearson_of(Channel channel) noexcept nogil:
+    cdef double excess, dispersion = channel.pearson_dispersion(channel.eta, &excess)
+    cdef double least = max(channel.family.resolution, 1e-290) / channel.family.count
+    if channel.family.prefers_pilot:  # one count over a mean near zero would swamp the rest
+        dispersion = min(dispersion, MOST_SKEWED * channel.deviance / channel.family.count)
+    return dispersion if dispersion > least else least
+
+
+cdef void set_dispersion(Channel channel, Goal goal) noexcept nogil:
+    """As the goal's first selection takes it."""
+    channel.is_quasi = goal.dispersion == QUASI or goal.dispersion == GUARDED
+    if goal.dispersion == KNOWN:
+        channel.fix_dispersion(of_channel(goal.known_dispersion, channel.number)[0])
+    elif goal.dispersion == INHERITED:
+        channel.fix_dispersion(pearson_of(channel))
+    else:
+        channel.free_dispersion(1 if goal.dispersion == GUARDED else 0)
+
+
+cdef void test_overdispersion(Channel channel) noexcept nogil:
+    cdef double excess, dispersion = channel.pearson_dispersion(channel.eta, &excess)
+    channel.is_quasi = dispersion > 1 and excess > OVERDISPERSED_Z
+
+
+cdef bint update_dispersion(Channel channel, double least) noexcept nogil:
+    """Returns whether it depends on the model."""
+    cdef double dispersion = max(pearson_of(channel), least) if channel.is_quasi else 1
+    channel.fix_dispersion(dispersion, 10 * channel.family.resolution)
+    return channel.is_quasi
+
+
+cdef double count_positives(Family family) noexcept nogil:
+    cdef double count = 0
+    cdef index i
+    for i in range(family.response.n):
+        if family.response.y[i] > 0 and family.response.weight[i] > 0:
+            count += family.response.frequency[i] if family.response.frequency else 1
+    return count
+
+
+cdef class Quasi:
+    def __init__(self, Selector selector):
+        self.selector, self.model = selector, selector.model
+        self._incumbent = Support(selector.model.working)
+
+    cdef int select(self, Goal goal) except -1 nogil:
+        """There may be several fixed points.
+
+        Where the deviance understates the dispersion, as with many zeros, the low ones are
+        overfitted, so this comes down from above. Else it starts from the model that treats the
+        deviance as a sum of squares, which lets masked effects in.
+        """
+        cdef bint banded = self.model.working.task.band_order != NULL, any_quasi = False
+        cdef index c
+        if not self.selector.start(goal):
+            return 0
+        if banded or self._skew() <= SKEWED:
+            self.selector.select(goal, goal.dispersion == QUASI and not banded)
+        else:
+            self._find_fixed_point(goal, False)
+            if (
+                goal.method == SEARCH and self._skew() > VERY_SKEWED
+                and self._hides_strong_effects()
+            ):
+                for c in range(self.model.n_channels):
+                    set_dispersion(<Channel>self.model.channels[c], goal)
+                self.selector.select(goal, False)
+        for c in range(self.model.n_channels):
+            if goal.dispersion == GUARDED:
+                test_overdispersion(<Channel>self.model.channels[c])
+            any_quasi |= (<Channel>self.model.channels[c]).is_quasi
+        if banded and any_quasi:  # thorough sweeps are too dear to repeat
+            self._find_fixed_point(goal, False)
+        return self._find_fixed_point(goal, True)
+
+    cdef double _log_deviance(self) noexcept nogil:
+        """Per row, averaged over channels."""
+        cdef double logs = 0
+        cdef index c
+        for c in range(self.model.n_channels):
+            logs += log((<Channel>self.model.channels[c]).deviance + 1e-300)
+        return logs / self.model.n_channels - log(self.model.first.family.count)
+
+    cdef double _skew(self) noexcept nogil:
+        cdef double logs = 0
+        cdef index c
+        for c in range(self.model.n_channels):
+            logs += log(pearson_of(<Channel>self.model.channels[c]))
+        return exp(logs / self.model.n_channels - self._log_deviance())
+
+    cdef int _hides_strong_effects(self) except -1 nogil:
+        """Strong effects on a skewed response inflate Pearson's dispersion until none pays.
+
+        This adds a few blocks regardless, and keeps them if they halve the deviance. With few
+        positive responses, noise could do that too.
+        """
+        cdef double before = self._log_deviance()
+        cdef double enough = min(ENOUGH_POSITIVES, self.model.first.family.count / 2)
+        if self.model.value == INFINITY or count_positives(self.model.first.family) < enough:
+            return False
+        self._incumbent.assign(self.model.support)
+        cdef index size = min(self._incumbent.count + PROBED_BLOCKS, self.selector.explorer.cap)
+        if self.selector.explorer.grow_to(size) and self._log_deviance() < before - M_LN2:
+            return True
+        self.model.refit(self._incumbent)
+        return False
+
+    cdef int _find_fixed_point(self, Goal goal, bint thorough) except -1 nogil:
+        """Selects again until the model repeats; on a cycle, until its smallest model does."""
+        cdef uint64_t[MOST_TURNS] supports
+        cdef index[MOST_TURNS] sizes
+        cdef index c, turn, earlier, smallest
+        cdef bint any_quasi = False
+        cdef double least = 1 if goal.dispersion == GUARDED else 0
+        for turn in range(MOST_TURNS):
+            supports[turn], sizes[turn] = self.model.support.fingerprint, self.model.support.count
+            earlier, smallest = turn - 1, sizes[turn]
+            while earlier >= 0 and supports[earlier] != supports[turn]:
+                smallest = min(smallest, sizes[earlier])
+                earlier -= 1
+            if self.model.value == INFINITY or (turn and (earlier == turn - 1 or not any_quasi)):
+                break
+            for c in range(self.model.n_channels):
+                any_quasi |= update_dispersion(<Channel>self.model.channels[c], least)
+            if earlier >= 0 and sizes[turn] == smallest:
+                return self.model.refit(self.model.support)
+            self.selector.select(goal, thorough)
+        return 0
