@@ -133,10 +133,12 @@ class Planner:
 
     def select(self, criterion: Criterion) -> list[Goal]:
         """The goals whose last one finds this criterion's model."""
-        if criterion == Constant(0) and self._problem.method == "auto":
-            if self._problem.max_features is None or self.caps[0] >= self._blocks.n_selectable():
-                self._refuse_underdetermined()
-                return [self.goal(criterion, Method.REFIT)]
+        is_capped = (
+            self._problem.max_features is not None and self.caps[0] < self._blocks.n_selectable()
+        )
+        if criterion == Constant(0) and self._problem.method == "auto" and not is_capped:
+            self._refuse_underdetermined()
+            return [self.goal(criterion, Method.REFIT)]
         if not self._is_wide or isinstance(criterion, EAICC):
             return [self.goal(criterion)]
         return self._with_default_cap(criterion)
@@ -158,7 +160,7 @@ class Planner:
         problem, layout = self._problem, self._problem.layout
         selectable = self._blocks.n_selectable_columns
         if problem.start is not None:
-            allowed = problem.start.any(axis=2)
+            allowed = np.array(problem.start.any(axis=2))
             allowed[:, self._blocks.mandatory] = False
             selectable = int(allowed.sum(axis=1).max())
         coefficients = selectable + layout.n_mandatory // layout.width

@@ -192,7 +192,8 @@ class _LessLogFactorial(Criterion):
         return False
 
     def charges(self, sizes: Floats, setting: Setting) -> Floats:
-        return super().charges(sizes, setting) - 2 * np.log(_ranks(sizes))
+        charges: Floats = super().charges(sizes, setting) - 2 * np.log(_ranks(sizes))
+        return charges
 
 
 @dataclass(frozen=True)
