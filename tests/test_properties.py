@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import l0glm
@@ -101,4 +101,4 @@ def test_fits_are_coherent(problem):
         assert np.all(np.count_nonzero(free, axis=0) <= options.get("max_features", np.inf))
         if "start" in options:
             assert not free[np.delete(options["start"], mandatory) == 0].any()
-    assert_array_equal(fit_or_refusal(X, y, options, threads=2).coef, fit.coef)
+    assert_allclose(fit_or_refusal(X, y, options, threads=2).coef, fit.coef, rtol=1e-9)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from numpy.typing import ArrayLike
 
 from . import criteria, families
-from ._goals import Planner
+from ._checks import flag, is_dask_array
 from ._problem import Problem
 from ._progress import Progress
-from ._solve import make_fit, solve
+from ._solve import make_fit, select_model
 from ._threads import resolve_threads
 from .results import Fit
 
@@ -46,12 +46,12 @@ def fit(
     Parameters
     ----------
     X
-        n rows by p columns: an array of any real or bool dtype and order, or a SciPy sparse
-        matrix. It is never modified.
+        n rows by p columns: an array of any real or bool dtype and order, a SciPy sparse matrix,
+        a data frame, a memmap or a Dask array. It is never modified.
     y
         Length n, or n × m for m channels. Binomial: 0/1, any two labels, or proportions with
         `weights` as trials. Multinomial and ordinal: labels. Cox: columns time and event, or a
-        structured array of both.
+        structured array of both. The channels of a Dask array are fitted chunk by chunk.
     family
         A name, or an object of `l0glm.families`.
     link
@@ -93,36 +93,48 @@ def fit(
     gamma
         Adaptive ridge's exponent.
     n_threads
-        By default, all that the process may use.
+        By default `OMP_NUM_THREADS`, or else all that the process's affinity and CPU quota allow.
     progress
         Whether to show a bar over channels. By default, for long runs in a terminal or notebook.
     """
     criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
-    problem = Problem(
-        X,
-        y,
-        family,
-        link=link,
-        intercept=intercept,
-        nonnegative=nonnegative,
-        weights=weights,
-        frequency=frequency,
-        offset=offset,
-        dispersion=dispersion,
-        always_include=always_include,
-        groups=groups,
-        shared_support=shared_support,
-        max_features=max_features,
-        n_candidates=n_candidates,
-        start=start,
-        relaxed=relaxed,
-        method=method,
-        gamma=gamma,
-    )
+    options: dict[str, Any] = {
+        "family": family,
+        "link": link,
+        "intercept": intercept,
+        "nonnegative": nonnegative,
+        "weights": weights,
+        "frequency": frequency,
+        "offset": offset,
+        "dispersion": dispersion,
+        "always_include": always_include,
+        "groups": groups,
+        "shared_support": shared_support,
+        "max_features": max_features,
+        "n_candidates": n_candidates,
+        "start": start,
+        "relaxed": relaxed,
+        "method": method,
+        "gamma": gamma,
+    }
+    if is_dask_array(y):
+        if _has_chunks_of_channels(y, family, link, shared_support):
+            from ._dask_channels import fit_by_chunk
+
+            return fit_by_chunk(X, y, criterion, options, n_threads, progress)
+        y = cast(Any, y).compute()
+    problem = Problem(X, y, **options)
     n_problems = 1 if problem.layout.shared_support else problem.layout.n_channels
     with Progress(progress, n_problems, "channel") as bar:
-        (solution,) = solve(problem, Planner(problem).select(criterion), threads, bar.update)
+        solution = select_model(problem, criterion, threads, bar.update)
     return make_fit(problem, criterion, solution)
+
+
+def _has_chunks_of_channels(y: Any, family: object, link: object, shared_support: object) -> bool:
+    independent = families.resolve(family, link)[0].rowwise and not flag(
+        shared_support, "shared_support"
+    )
+    return independent and y.ndim == 2 and y.size != 0
 
 
 def nnpois(X: Any, y: ArrayLike, **options: Any) -> Fit:
@@ -130,4 +142,5 @@ def nnpois(X: Any, y: ArrayLike, **options: Any) -> Fit:
 
     It takes `fit`'s other arguments. Pass `family="quasipoisson"` for overdispersed counts.
     """
-    return fit(X, y, **({"family": "poisson", "link": "identity", "nonnegative": True} | options))
+    defaults: dict[str, Any] = {"family": "poisson", "link": "identity", "nonnegative": True}
+    return fit(X, y, **(defaults | options))

@@ -36,8 +36,9 @@ def solve(
 ) -> list[Solution]:
     """One solution for each reported goal. `on_progress` gets the number of finished channels."""
     design, channels = problem.matrix.design, problem.layout.n_channels
-    _refuse_oversized(problem, whole=False)
     is_small = design.entries * channels < _LEAST_THREADED and design.p < 512
+    if not is_small:
+        _refuse_oversized(problem, whole=False)
     try:
         with nullcontext() if is_small else serial_blas():
             statistics, entries = driver.solve(
@@ -54,10 +55,12 @@ def select_model(
     threads: int,
     on_progress: Callable[[int], None] | None = None,
 ) -> Solution:
-    goals = Planner(problem).select(criterion)
-    if problem.max_features is None and criterion == _NO_PENALTY:
-        _refuse_oversized(problem, whole=True)
-    return solve(problem, goals, threads, on_progress)[0]
+    """For one criterion."""
+    # Before planning, which may read X. On wide data the planner itself refuses penalty=0.
+    n, p = problem.matrix.shape
+    whole = problem.max_features is None and p <= n and criterion == _NO_PENALTY
+    _refuse_oversized(problem, whole=whole)
+    return solve(problem, Planner(problem).select(criterion), threads, on_progress)[0]
 
 
 def _refuse_oversized(problem: Problem, *, whole: bool) -> None:

@@ -1,0 +1,127 @@
+"""A Dask y with many channels: each chunk of them is a fit of its own, and these are joined."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ._checks import is_dask_array
+from ._problem import Layout, Problem
+from ._progress import Progress
+from ._solution import Solution
+from ._solve import report_failures, select_model
+from ._streamed import spans, with_known_chunks
+from ._threads import resolve_threads
+from .criteria import Criterion
+from .results import Fit
+
+Part = tuple[Layout, Solution]
+
+#: Options that may have a value for each channel, and the dimensions that they then have.
+_BY_CHANNEL = {"weights": 2, "offset": 2, "start": 2, "dispersion": 1}
+
+
+def fit_by_chunk(
+    X: Any,
+    y: Any,
+    criterion: Criterion,
+    options: dict[str, Any],
+    n_threads: int | None,
+    progress: object,
+) -> Fit:
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    y = with_known_chunks(y)
+    by_channel = _by_channel(options, y.shape[1])
+    shared = {name: value for name, value in options.items() if name not in by_channel}
+    pieces = [
+        (span.start, y[:, span], {name: values[..., span] for name, values in by_channel.items()})
+        for span in spans(y.chunks[1])
+        if span.stop > span.start
+    ]
+    solver = partial(_solve_chunk, criterion, shared)
+    parts: list[Part] = []
+    with Progress(progress, y.shape[1], "channel") as bar:
+        if is_dask_array(X) or isinstance(X, np.memmap):
+            # X may not fit on a worker, so each chunk of y comes here, and X is read as ever.
+            for first, *data in pieces:
+                bar.update(first)
+                parts.append(solver(X, n_threads, first, *compute(*data)))
+        else:
+            # Dask runs a task per thread already. X goes once to each worker that needs it.
+            task = delayed(solver, pure=False)
+            X, threads = delayed(X, pure=False, traverse=False), n_threads or 1
+            parts += compute(*(task(X, threads, *piece) for piece in pieces))
+    layout, solution = _join(parts)
+    report_failures(layout, solution)
+    explicit_cap = options["max_features"] is not None
+    return Fit(layout, criterion, solution, explicit_cap=explicit_cap, event_times=None)
+
+
+def _by_channel(options: dict[str, Any], channels: int) -> dict[str, Any]:
+    found = {}
+    for name, dimensions in _BY_CHANNEL.items():
+        values = options[name]
+        values = with_known_chunks(values) if is_dask_array(values) else np.asanyarray(values)
+        if values.ndim == dimensions and values.shape[-1] > 1:
+            if values.shape[-1] != channels:
+                raise ValueError(
+                    f"{name} has shape {values.shape}, which does not suit {channels} channels"
+                )
+            found[name] = values
+    return found
+
+
+def _solve_chunk(
+    criterion: Criterion,
+    shared: dict[str, Any],
+    X: Any,
+    n_threads: int | None,
+    first: int,
+    y: Any,
+    own: dict[str, Any],
+) -> Part:
+    try:
+        problem = Problem(X, y, **shared, **own)
+        return problem.layout, select_model(problem, criterion, resolve_threads(n_threads))
+    except ValueError as error:
+        if first == 0:
+            raise
+        raise ValueError(f"{error}, counting channels from {first}") from None
+
+
+def _join(parts: Sequence[Part]) -> Part:
+    layouts, solutions = zip(*parts, strict=True)
+    counts = [layout.n_channels for layout in layouts]
+    for layout in layouts:
+        if not np.array_equal(layout.classes, layouts[0].classes):
+            raise ValueError(
+                f"y must have the same two labels in every chunk, but has {layouts[0].classes} "
+                f"and {layout.classes}"
+            )
+
+    def per_channel(name: str) -> Any:
+        values = [getattr(layout, name) for layout in layouts]
+        if values[0] is None:
+            return None
+        return np.concatenate(list(map(np.broadcast_to, values, counts)))
+
+    layout = replace(
+        layouts[0],
+        n_channels=sum(counts),
+        **{name: per_channel(name) for name in ("n", "trials", "dispersion")},
+    )
+    solutions = tuple(
+        replace(solution, channel=solution.channel + span.start)
+        for solution, span in zip(solutions, spans(counts), strict=True)
+    )
+    joined = {
+        field.name: np.concatenate([getattr(solution, field.name) for solution in solutions])
+        for field in fields(Solution)
+    }
+    return layout, Solution(**joined)
