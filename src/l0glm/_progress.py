@@ -35,13 +35,13 @@ class Progress:
                 self.update(self._total)
             self._bar.close()
 
-    def update(self, done: int) -> None:
+    def update(self, done: float) -> None:
         if self._bar is None and self._possible and time.monotonic() > self._started + _PATIENCE:
             self._possible = _is_watched() and find_spec("tqdm") is not None
             if self._possible:
-                self._open(done)
+                self._open(int(done))
         if self._bar is not None:
-            self._bar.update(done - self._bar.n)
+            self._bar.update(int(done) - self._bar.n)
 
     def _open(self, done: int = 0) -> None:
         from tqdm.auto import tqdm

@@ -1,0 +1,162 @@
+"""Folds and subsamples. They are counts per row, passed as `frequency`, so X is never copied."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from numbers import Number
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from . import families
+from ._checks import Floats, Indices, as_array, encode_labels, whole_number
+from ._core.task import Goal
+from ._problem import Problem
+from ._progress import Progress
+from ._solution import Solution
+from ._solve import solve
+
+Solver = Callable[[Problem, list[Goal]], list[Solution]]
+_Result = TypeVar("_Result")
+
+
+class Fold(NamedTuple):
+    """`train` lists rows, and is None for all that is not held out."""
+
+    test: Indices
+    counts: Floats  #: how many repeats of each row of `test` are held out
+    train: Indices | None = None
+
+
+def generator(random_state: object) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state)
+    return np.random.default_rng(whole_number(random_state, "random_state", 0))
+
+
+class Resampler:
+    """Takes the arguments of `Problem`, and makes problems of some of its rows."""
+
+    def __init__(self, X: object, y: object, family: object, options: dict[str, Any]) -> None:
+        self.whole = whole = Problem(X, y, family, **options)
+        self._y, self._options = y, options
+        self.counts: Floats = whole.present.any(axis=0) * (
+            1.0 if whole.frequency is None else whole.frequency
+        )
+        is_binary = (
+            isinstance(whole.family, families.Binomial)
+            and len(whole.y) == 1
+            and bool(((whole.y == 0) | (whole.y == 1)).all())
+        )
+        self._is_stratified = is_binary or not whole.family.rowwise
+        rows = np.flatnonzero(self.counts)
+        labels = whole.y[0, rows] if self._is_stratified else np.zeros(len(rows))
+        self._strata = [rows[labels == label] for label in np.unique(labels)]
+
+    def problem(self, counts: Floats, description: str) -> Problem:
+        whole = self.whole
+        try:
+            part = Problem(
+                whole.matrix, self._y, whole.family, **(self._options | {"frequency": counts})
+            )
+        except ValueError as error:
+            raise ValueError(f"{description} cannot be fitted: {error}") from None
+        if whole.max_features is None and (whole.distinct_rows == whole.present.sum(axis=1)).all():
+            # No rows repeat, so the part need not read X to find that out.
+            part.distinct_rows = part.present.sum(axis=1, dtype=np.float64)
+        return part
+
+    def subsample(self, rng: np.random.Generator, fraction: float) -> Floats:
+        """Without replacement. Every class keeps its share, and at least one row."""
+        drawn = np.zeros_like(self.counts)
+        for rows in self._strata:
+            available = self.counts[rows].astype(np.int64)
+            size = max(int(fraction * available.sum()), 1)
+            drawn[rows] = rng.multivariate_hypergeometric(available, size)
+        return drawn
+
+    def folds(self, cv: Any, rng: np.random.Generator) -> list[Fold]:
+        if cv is None or isinstance(cv, (Number, str)):
+            return self._random_folds(whole_number(cv, "cv", 2), rng)
+        n = len(self.counts)
+        if hasattr(cv, "split"):
+            labels = self.whole.y[0]
+            cv = cv.split(np.empty((n, 1)), labels.astype(int) if self._is_stratified else labels)
+        if hasattr(cv, "__next__"):
+            cv = list(cv)
+        if isinstance(cv, (list, tuple)) and cv and isinstance(cv[0], (list, tuple)):
+            folds = [self._given_fold(pair) for pair in cv]
+        else:
+            labels, codes = encode_labels(cv, "cv")
+            if codes.shape != (n,):
+                raise ValueError(f"cv must have a label for each of {n} rows, not {codes.shape}")
+            if len(labels) < 2:
+                raise ValueError("cv must have at least two distinct labels")
+            tests = [np.flatnonzero(codes == code) for code in range(len(labels))]
+            folds = [Fold(test, self.counts[test]) for test in tests]
+        return [fold for fold in folds if fold.counts.any()]
+
+    def _random_folds(self, count: int, rng: np.random.Generator) -> list[Fold]:
+        """Deals out each class in turn. The repeats of one row may go to different folds."""
+        if count > self.counts.sum():
+            raise ValueError(f"cv asks for {count} folds of only {self.counts.sum():.0f} rows")
+        left = self.counts.astype(np.int64)
+        totals = np.array([left[rows].sum() for rows in self._strata])
+        edges, folds = np.append(0, totals.cumsum()), []
+        for number in range(count):
+            drawn = np.zeros_like(left)
+            for rows, size in zip(self._strata, np.diff((edges + number) // count), strict=True):
+                drawn[rows] = rng.multivariate_hypergeometric(left[rows], size)
+            left -= drawn
+            test = np.flatnonzero(drawn)
+            folds.append(Fold(test, drawn[test].astype(np.float64)))
+        return folds
+
+    def _given_fold(self, pair: Sequence[object]) -> Fold:
+        n, sides = len(self.counts), [as_array(side, "cv") for side in pair]
+        if len(sides) != 2 or not all(
+            side.ndim == 1 and side.dtype.kind in "iu" and ((side >= 0) & (side < n)).all()
+            for side in sides
+        ):
+            raise ValueError(f"cv must give (train, test) pairs of row indices below {n}")
+        train, test = sides[0], np.unique(sides[1])
+        if len(both := np.intersect1d(train, test)):
+            raise ValueError(f"cv has row {both[0]} in both the train and the test set of a fold")
+        return Fold(test, self.counts[test], train)
+
+    def split(self, fold: Fold) -> tuple[Floats, Floats]:
+        """The counts to train on, and those held out."""
+        held_out = np.zeros_like(self.counts)
+        held_out[fold.test] = fold.counts
+        if fold.train is None:
+            return self.counts - held_out, held_out
+        return self.counts * np.bincount(fold.train, minlength=len(held_out)), held_out
+
+
+def run_jobs(
+    jobs: Sequence[Callable[[Solver], _Result]], threads: int, bar: Progress
+) -> list[_Result]:
+    """In parallel. Each job gets a solver that has its share of the threads and can be stopped."""
+    workers, stopped = min(threads, len(jobs)), threading.Event()
+
+    def check(_: float) -> None:
+        if stopped.is_set():
+            raise InterruptedError
+
+    def solver(problem: Problem, goals: list[Goal]) -> list[Solution]:
+        return solve(problem, goals, threads // workers, check)
+
+    with ThreadPoolExecutor(workers) as pool:
+        futures = [pool.submit(job, solver) for job in jobs]
+        try:
+            for done, future in enumerate(as_completed(futures), 1):
+                future.result()
+                bar.update(done)
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
+    return [future.result() for future in futures]
