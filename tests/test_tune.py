@@ -163,6 +163,13 @@ def test_a_point_that_predicts_an_invalid_mean_never_wins(rng):
     assert tuning.best_index == tuning.one_se_index == 1
 
 
+def test_a_point_that_the_folds_are_too_small_for_never_wins():
+    X, y, _ = simulate(n=50, p=45)
+    tuning = l0glm.tune(X, y, criterion="cv", penalties=[0, 10])
+    assert tuning.scores[0] == np.inf
+    assert tuning.best_index == 1
+
+
 def test_results_depend_on_the_seed_and_not_on_threads():
     X, y, _ = simulate("binomial", n=150, p=600)
     one, three, other = (

@@ -22,8 +22,8 @@ def predictors(problem: Problem, solutions: list[Solution], rows: Indices) -> It
     for solution in solutions:
         coef = np.zeros((len(used), layout.n_channels, layout.width))
         coef[np.searchsorted(used, solution.column), solution.channel] = solution.coef
-        coef = coef.reshape(len(used), -1)
-        eta = (columns @ coef[1:] + coef[0]).T.reshape(layout.n_channels, layout.width, len(rows))
+        flat = coef.reshape(len(used), -1)
+        eta = (columns @ flat[1:] + flat[0]).T.reshape(layout.n_channels, layout.width, len(rows))
         if problem.offset is not None:
             eta = eta + problem.offset[:, None, rows]
         yield np.ascontiguousarray(eta)

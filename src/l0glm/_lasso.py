@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from . import families
 from ._checks import Floats, Indices
 from ._columns import NO_COLUMNS, resolve_bounds
+from ._extras import import_extra
 from ._goals import Planner
 from ._held_out import predictors
 from ._problem import Problem
@@ -29,11 +30,7 @@ def lasso_supports(
     problem: Problem, nonnegative: object, most: float, threads: int
 ) -> list[Indices]:
     """From the empty model up to `most` selectable columns, on standardised columns."""
-    try:
-        import glum
-        from sklearn.preprocessing import StandardScaler
-    except ImportError:
-        raise ImportError("candidates='lasso' needs glum: install l0glm[lasso]") from None
+    glum, scaling = import_extra("glum", "lasso"), import_extra("sklearn.preprocessing", "lasso")
     layout, family = problem.layout, _glum_family(problem, glum)
     rows = np.flatnonzero(problem.present[0])
     score = _score_of_empty_model(problem, rows, threads)  # this also checks that X is finite
@@ -48,8 +45,8 @@ def lasso_supports(
         return [NO_COLUMNS]
     X, y, weight = problem.matrix.columns(columns), problem.y[0, rows], problem.weight[0, rows]
     X = X if len(rows) == X.shape[0] else X[rows]
-    scaler = StandardScaler(copy=False, with_mean=layout.has_intercept and not sparse.issparse(X))
-    X = scaler.fit_transform(X, sample_weight=weight)
+    centred = layout.has_intercept and not sparse.issparse(X)
+    X = scaling.StandardScaler(copy=False, with_mean=centred).fit_transform(X, sample_weight=weight)
     offset = np.zeros(len(rows)) if problem.offset is None else problem.offset[0, rows]
     if layout.link == "identity":  # glum's tolerances are absolute
         y = y - offset - (np.average(y - offset, weights=weight) if layout.has_intercept else 0)

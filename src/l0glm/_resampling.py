@@ -44,8 +44,8 @@ class Resampler:
     def __init__(self, X: object, y: object, family: object, options: dict[str, Any]) -> None:
         self.whole = whole = Problem(X, y, family, **options)
         self._y, self._options = y, options
-        self.counts: Floats = whole.present.any(axis=0) * (
-            1.0 if whole.frequency is None else whole.frequency
+        self.counts: Floats = np.where(
+            whole.present.any(axis=0), 1.0 if whole.frequency is None else whole.frequency, 0.0
         )
         is_binary = (
             isinstance(whole.family, families.Binomial)

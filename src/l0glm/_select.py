@@ -153,7 +153,7 @@ def _is_path(array: Any, p: int) -> bool:
 def _distinct_models(problem: Problem, supports: list[Indices]) -> list[Indices]:
     """As selectable blocks, in the order that breaks ties: fewer first, then lower indices."""
     blocks = problem.layout.blocks
-    is_open = np.ones(blocks.n_columns, bool)
+    is_open: Any = np.ones(blocks.n_columns, bool)
     if problem.start is not None:
         is_open = problem.start.any(axis=(0, 2))
     is_open[blocks.mandatory] = False
@@ -198,7 +198,7 @@ def _at_fixed_point(
     """From the smallest candidate's dispersion down, so that a saturated one cannot set it."""
     dispersions = np.array([solution.assumed_dispersion for solution in solutions])
     channels = np.arange(dispersions.shape[1])
-    history = [np.isfinite(_values(problem, solutions, allowed)).argmax(axis=0)]
+    history: list[Any] = [np.isfinite(_values(problem, solutions, allowed)).argmax(axis=0)]
     for _ in range(_MOST_DISPERSIONS):
         held = dispersions[history[-1], channels]
         rescored = refit(dispersion=Dispersion.KNOWN, known_dispersion=np.where(held > 0, held, 1))
@@ -208,7 +208,7 @@ def _at_fixed_point(
                 smallest: Indices = np.min(history[turn:], axis=0)
                 return smallest
         history.append(choice)
-    return history[-1]
+    return choice
 
 
 def _gather(solutions: list[Solution], choice: Indices) -> Solution:

@@ -100,8 +100,8 @@ def stability(
     with Progress(progress, n_resamples, "subsample") as bar:
         found = run_jobs([partial(selected, seed) for seed in seeds], threads, bar)
     counts = np.bincount(np.concatenate(found), minlength=len(blocks.lengths()) * n_supports)
-    frequency = counts.reshape(-1, n_supports)[blocks.containing(np.arange(blocks.n_columns))]
-    frequency = frequency / n_resamples
+    shares = counts.reshape(-1, n_supports) / n_resamples
+    frequency = shares[blocks.containing(np.arange(blocks.n_columns))]
     frequency[blocks.mandatory] = 1
     return Stability(
         frequency if layout.has_channels and not layout.shared_support else frequency[:, 0],

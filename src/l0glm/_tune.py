@@ -320,19 +320,32 @@ def _fold_deviance(
     train = data.problem(kept, name)
     # A real effect's gain in deviance grows with the rows, so λ keeps pace.
     shrunk = grid * (train.layout.n.sum() / whole.layout.n.sum())
-    solutions = _solve_path(train, shrunk, solver)
+    feasible = (grid > 0) | _allows_no_penalty(train)
     weight = np.broadcast_to(whole.weight * (held_out / np.maximum(data.counts, 1)), whole.y.shape)
+    if not feasible.any():
+        raise ValueError(f"penalties has only 0, but {name} has fewer rows than coefficients")
+    solutions = _solve_path(train, shrunk[feasible], solver)
+    deviance = np.full((len(grid), len(weight)), np.inf)
     if isinstance(whole.family, families.Cox):
-        deviance = held_out_cox_deviance(data.problem(kept + held_out, name), train, solutions)
+        joint = data.problem(kept + held_out, name)
+        deviance[feasible] = held_out_cox_deviance(joint, train, solutions)
     else:
-        deviance = held_out_deviance(whole, train, solutions, weight)
+        deviance[feasible] = held_out_deviance(whole, train, solutions, weight)
     return deviance, weight.sum(axis=1)
+
+
+def _allows_no_penalty(problem: Problem) -> bool:
+    try:
+        Planner(problem).select(Constant(0))
+    except ValueError:  # more coefficients than rows
+        return False
+    return True
 
 
 def _pool(deviance: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """Scores and their standard errors, from folds × grid × channels and folds × channels."""
     deviance = np.where(np.isnan(deviance), np.inf, deviance)
-    usable = np.isfinite(deviance).any(axis=1)
+    usable: Any = np.isfinite(deviance).any(axis=1)
     if not (usable * weight).any():
         raise ValueError("every penalty predicts an impossible mean for some row in each cv fold")
     if not usable.all():
