@@ -52,7 +52,9 @@ def to_floats(array: NDArray[Any], name: str) -> Floats:
     try:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must hold real numbers: {error}") from None
+        is_number = np.reshape([isinstance(value, Real) for value in array.flat], array.shape)
+        place = f" at {place_of(~is_number, 'column')}" if array.ndim else ""
+        raise TypeError(f"{name} must hold real numbers, but does not{place}: {error}") from None
 
 
 def finite_floats(values: object, name: str) -> Floats:

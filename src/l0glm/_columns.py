@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._checks import Floats, Indices, Mask, as_array, encode_labels, finite_floats
+from ._labelled import pandas_index
 from ._matrix import Matrix
 
 NO_COLUMNS: Indices = np.empty(0, np.intp)
@@ -54,17 +55,44 @@ def resolve_blocks(matrix: Matrix, always_include: object, groups: object) -> Bl
     mandatory = NO_COLUMNS
     if always_include is not None:
         mandatory = column_indices(always_include, "always_include", matrix)
-    if groups is None:
+    if groups is not None:
+        codes = _group_numbers(groups, matrix)
+    elif matrix.encoding is not None and matrix.encoding.widths is not None:
+        codes = matrix.encoding.source_of()
+    else:
         return Blocks(p, mandatory)
-    _, codes = encode_labels(groups, "groups")
-    if codes.shape != (p,):
-        raise ValueError(f"groups must have one label for each of {p} columns, not {codes.shape}")
     # Numbered by first column, so that ties go to the earlier group whatever the labels are.
     first_columns = np.unique(codes, return_index=True)[1]
     if len(first_columns) == p:
         return Blocks(p, mandatory)
     group_of = np.argsort(np.argsort(first_columns))[codes]
     return Blocks(p, np.flatnonzero(np.isin(group_of, group_of[mandatory])), group_of)
+
+
+def _group_numbers(groups: object, matrix: Matrix) -> Indices:
+    p, encoding = matrix.shape[1], matrix.encoding
+    _, codes = encode_labels(per_column(groups, "groups", matrix), "groups")
+    if codes.shape != (p,):
+        raise ValueError(f"groups must have one label for each of {p} columns, not {codes.shape}")
+    if encoding is not None and encoding.widths is not None:
+        source_of = encoding.source_of()
+        split = source_of[1:][(np.diff(source_of) == 0) & (np.diff(codes) != 0)]
+        if len(split):
+            raise ValueError(f"groups splits {encoding.sources[split[0]]!r}, which enters whole")
+    return codes
+
+
+def per_column(values: Any, name: str, matrix: Matrix) -> Any:
+    """For a frame, spreads one value per frame column or term over the encoded columns."""
+    encoding = matrix.encoding
+    if encoding is None or values is None or isinstance(values, bool):
+        return values
+    index = pandas_index(values)
+    is_named = index is not None and index.dtype.kind not in "iu"
+    if is_named and tuple(map(str, index)) not in (encoding.sources, matrix.names):
+        raise ValueError(f"the index of {name} differs from the columns of X: align it first")
+    array = as_array(values, name)
+    return array[encoding.source_of()] if array.shape[:1] == (len(encoding.sources),) else array
 
 
 def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
@@ -80,6 +108,7 @@ def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
     if array.size == 0:
         return NO_COLUMNS
     if array.dtype.kind == "b":
+        array = np.atleast_1d(per_column(columns, name, matrix))
         if array.shape != (p,):
             raise ValueError(f"{name} as a mask must have length {p}, not shape {array.shape}")
         return np.flatnonzero(array)
@@ -96,6 +125,8 @@ def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
 def _named(column: object, name: str, matrix: Matrix) -> Any:
     if not isinstance(column, str):
         return np.array([column])
+    if matrix.encoding is not None and column in matrix.encoding.sources:
+        return np.flatnonzero(matrix.encoding.source_of() == matrix.encoding.sources.index(column))
     names = matrix.names or default_names(matrix.shape[1])
     if column not in names:
         raise ValueError(f"{name} names {str(column)!r}, which is not a column of X")

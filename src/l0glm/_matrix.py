@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._checks import Floats, Indices, as_array, is_dask_array, to_floats
+from ._checks import Floats, Indices, Mask, as_array, is_dask_array, to_floats
 from ._core.dense import DTYPES, DenseDesign
 from ._core.sparse import SparseDesign
+from ._labelled import Encoding, is_frame
 
 _DTYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(DTYPES)}
 _DTYPE_NUMBERS[np.dtype(bool)] = DTYPES.index("uint8")
@@ -29,6 +30,8 @@ class Matrix:
     data: Any
     design: Any
     names: tuple[str, ...] | None = None
+    encoding: Encoding | None = None
+    index: Any = None  #: of a pandas frame
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -43,13 +46,20 @@ class Matrix:
 
     def bad_column_error(self, column: int) -> ValueError:
         """For a column whose moments are not finite."""
-        values = self.columns(np.array([column]))
-        values = (values.toarray() if sparse.issparse(values) else values)[:, 0]
+        values = _flat(self.columns(np.array([column])))
         row = int(np.argmax(np.where(np.isnan(values), np.inf, np.abs(values))))
         place = f"{values[row]} at row {row}, {self.describe_column(column)}"
         if np.isfinite(values[row]):
             return ValueError(f"X is too large to square, so rescale it: it is {place}")
         return ValueError(f"X must be finite, but is {place}")
+
+    def rows_without_rise(self, bounded: Mask | None) -> Mask:
+        """Where no coefficients give Xβ > 0, if the `bounded` ones must be nonnegative."""
+        stuck = _flat(self.data.max(axis=1)) <= 0 if self.shape[1] else np.ones(self.shape[0], bool)
+        if stuck.any() and self.shape[1] and (bounded is None or not bounded.all()):
+            free = self.data if bounded is None else self.data[:, np.flatnonzero(~bounded)]
+            stuck &= _flat(free.min(axis=1)) >= 0
+        return np.asarray(stuck)
 
     def row_fingerprints(self, rows: int, columns: int) -> Floats:
         """Equal for equal rows, and almost surely for no others, in X's top left corner."""
@@ -65,8 +75,11 @@ class Matrix:
         return fingerprints
 
 
-def as_matrix(X: object, *, compress: bool = True) -> Matrix:
-    """With `compress`, a dense array that is nearly all zeros is treated as sparse."""
+def as_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Matrix:
+    """With `compress`, a dense array that is nearly all zeros is treated as sparse.
+
+    `intercept` says whether the model has a constant, which affects how a frame is encoded.
+    """
     if isinstance(X, Matrix):
         return X
     if sparse.issparse(X):
@@ -77,6 +90,10 @@ def as_matrix(X: object, *, compress: bool = True) -> Matrix:
         from ._streamed import as_streamed  # it builds on this module
 
         return as_streamed(X)
+    if is_frame(X):
+        from ._frames import from_frame  # it needs an extra
+
+        return from_frame(X, intercept=intercept)
     array = as_array(X, "X", "column")
     check_shape(array.shape)
     if array.dtype not in _DTYPE_NUMBERS:
@@ -89,6 +106,10 @@ def as_matrix(X: object, *, compress: bool = True) -> Matrix:
         if compressed is not None:
             return _from_sparse(compressed)
     return Matrix(array, design)
+
+
+def _flat(values: Any) -> Any:
+    return np.asarray(values.toarray() if sparse.issparse(values) else values).ravel()
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from scipy import sparse, special
 from . import families
 from ._checks import Floats, as_array, finite_floats, one_of, per_row, require
 from ._core.links import inverse_link
-from ._matrix import as_matrix
+from ._labelled import check_aligned, is_frame, pandas_index
+from ._matrix import Matrix, as_matrix
 
 if TYPE_CHECKING:
     from .results import Fit
@@ -27,6 +29,7 @@ def predict(
     if kind != "survival" and (times is not None or strata is not None):
         raise ValueError("times and strata are only for kind='survival'")
 
+    check_aligned(pandas_index(X), offset=offset, strata=strata)
     eta = _linear_predictor(fit, X, offset)
     if kind == "link":
         return eta
@@ -39,12 +42,23 @@ def predict(
     return fit.classes[(response > 0.5).astype(int) if fit.family.rowwise else response.argmax(1)]
 
 
+def fitted_columns(fit: Fit, X: object) -> Matrix:
+    """X in the fit's columns. A frame is matched by name if the fit was of a frame."""
+    layout, index = fit._layout, pandas_index(X)
+    if layout.encoding is not None and is_frame(X):
+        from . import _formula, _frames  # they build on this module, and need extras
+
+        reader = _frames if layout.encoding.formula is None else _formula
+        X = reader.like_fitted(X, layout.encoding)
+    matrix, p = as_matrix(X, compress=False), layout.blocks.n_columns
+    if matrix.shape[1] != p:
+        raise ValueError(f"X must have {p} columns, as in the fit, but has {matrix.shape[1]}")
+    return replace(matrix, names=layout.names or matrix.names, index=index)
+
+
 def _linear_predictor(fit: Fit, X: object, offset: object) -> Floats:
     """Only the model's own columns are read, so only they must be finite."""
-    matrix = as_matrix(X, compress=False)
-    n, p = matrix.shape
-    if p != len(fit.coef):
-        raise ValueError(f"X must have {len(fit.coef)} columns, as in the fit, but has {p}")
+    matrix = fitted_columns(fit, X)
     columns = matrix.columns(fit.support)
     if not np.isfinite(columns.data if sparse.issparse(columns) else columns).all():
         finite = np.isfinite(np.asarray(abs(columns).sum(axis=0)).ravel())
@@ -55,7 +69,7 @@ def _linear_predictor(fit: Fit, X: object, offset: object) -> Floats:
     if offset is not None:
         if isinstance(fit.family, families.Multinomial):
             raise ValueError("offset is refused for multinomial: it would shift all classes alike")
-        values = per_row(offset, "offset", n, 1 if eta.ndim == 1 else eta.shape[1])
+        values = per_row(offset, "offset", len(eta), 1 if eta.ndim == 1 else eta.shape[1])
         eta += values[:, None] if values.ndim < eta.ndim else values
     return eta
 

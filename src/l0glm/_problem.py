@@ -12,6 +12,7 @@ from . import families
 from ._band import find_band
 from ._checks import (
     Floats,
+    Mask,
     as_array,
     by_channel,
     finite_floats,
@@ -19,11 +20,13 @@ from ._checks import (
     number,
     one_of,
     per_row,
+    place_of,
     require,
     whole_number,
 )
-from ._columns import Blocks, resolve_blocks, resolve_bounds, resolve_start
+from ._columns import Blocks, per_column, resolve_blocks, resolve_bounds, resolve_start
 from ._core.task import Task
+from ._labelled import Encoding, check_aligned
 from ._matrix import Matrix, as_matrix
 from ._responses import Response
 from .criteria import Setting
@@ -49,6 +52,8 @@ class Layout:
     trials: Floats  #: the n of the default criterion
     dispersion: Floats | None  #: if known
     p: float
+    is_bounded: bool = False  #: some coefficients had to be nonnegative
+    encoding: Encoding | None = None
 
     @property
     def n_mandatory(self) -> int:
@@ -96,12 +101,12 @@ class Problem:
         self.max_features = (
             None if max_features is None else whole_number(max_features, "max_features", 0)
         )
-        self.matrix: Matrix = as_matrix(X)
+        intercept, is_cox = flag(intercept, "intercept"), isinstance(self.family, families.Cox)
+        self.matrix: Matrix = as_matrix(X, intercept=intercept or is_cox)
         self._read_rows(y, weights, frequency, offset)
-        intercept, blocks = (
-            flag(intercept, "intercept"),
-            resolve_blocks(self.matrix, always_include, groups),
-        )
+        blocks = resolve_blocks(self.matrix, always_include, groups)
+        nonnegative = per_column(nonnegative, "nonnegative", self.matrix)
+        bounded = resolve_bounds(nonnegative, blocks.n_columns)
         n, trials = self._sample_sizes()
         self.layout = Layout(
             family=self.family,
@@ -112,7 +117,7 @@ class Problem:
             has_channels=self.response.values.ndim == 2,
             n_channels=len(self.y),
             shared_support=flag(shared_support, "shared_support") and len(self.y) > 1,
-            has_intercept=intercept and not isinstance(self.family, families.Cox),
+            has_intercept=intercept and not is_cox,
             has_offset=offset is not None,
             width=self.family.width(self.response),
             n_intercepts=self.family.n_intercepts(self.response, intercept),
@@ -122,6 +127,8 @@ class Problem:
             p=max(blocks.n_selectable(), 1)
             if n_candidates is None
             else number(n_candidates, "n_candidates", 1),
+            is_bounded=bounded is not None,
+            encoding=self.matrix.encoding,
         )
         self.task = Task(
             self.matrix.design,
@@ -133,13 +140,17 @@ class Problem:
             self.layout.shared_support,
         )
         self.task.set_ridge(number(gamma, "gamma", 0, strict=True), flag(relaxed, "relaxed"))
-        self._describe_columns(nonnegative, start)
+        self._describe_columns(bounded, per_column(start, "start", self.matrix))
 
     def _read_rows(self, y: object, weights: object, frequency: object, offset: object) -> None:
         n = self.matrix.shape[0]
         shape = as_array(y, "y").shape
         if len(shape) not in (1, 2) or shape[0] != n or 0 in shape:
             raise ValueError(f"y must have {n} rows, as X has, but has shape {shape}")
+        check_aligned(
+            self.matrix.index, y=y, weights=weights, frequency=frequency, offset=offset,
+            strata=getattr(self.family, "strata", None),
+        )  # fmt: skip
         channels = shape[1] if len(shape) == 2 and self.family.rowwise else 1
 
         self.has_weights = weights is not None
@@ -200,9 +211,20 @@ class Problem:
             )
         return values.copy()
 
-    def _describe_columns(self, nonnegative: object, start: object) -> None:
-        layout, blocks = self.layout, self.layout.blocks
-        bounded, contrasts = resolve_bounds(nonnegative, blocks.n_columns), None
+    def _refuse_unreachable_rows(self, bounded: Mask | None) -> None:
+        """For links under which a predictor of zero is a mean of zero."""
+        impossible = self.matrix.rows_without_rise(bounded) & self.present & (self.y > 0)
+        if self.offset is not None:
+            impossible &= self.offset <= 0
+        if impossible.any():
+            place = place_of(impossible.T if self.layout.has_channels else impossible[0])
+            raise ValueError(
+                f"y is positive at {place}, where neither a column of X nor the offset can give "
+                "a positive mean: use an intercept, or drop that row"
+            )
+
+    def _describe_columns(self, bounded: Mask | None, start: object) -> None:
+        layout, blocks, contrasts = self.layout, self.layout.blocks, None
         if isinstance(self.family, families.Multinomial):
             contrasts = self.family.contrasts(layout.width + 1)
             if bounded is not None:
@@ -212,11 +234,11 @@ class Problem:
         self.start = None
         if start is not None:
             self.start = resolve_start(start, blocks.n_columns, layout.n_channels, contrasts)
-        intercept_is_baseline = (
-            bounded is not None
-            and layout.link in ("identity", "sqrt")
-            and not isinstance(self.family, families.Gaussian)
-        )
+        is_gaussian = isinstance(self.family, families.Gaussian)
+        needs_positive_predictor = layout.link in ("identity", "sqrt") and not is_gaussian
+        if needs_positive_predictor and not layout.has_intercept:
+            self._refuse_unreachable_rows(bounded)
+        intercept_is_baseline = bounded is not None and needs_positive_predictor
         self.task.set_columns(
             layout.has_intercept,
             intercept_is_baseline,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import Floats, Indices, as_array, encode_labels, finite_floats, require
+from ._labelled import declared_levels, in_declared_order
 
 _MANY_CLASSES = 1000
 
@@ -53,17 +54,17 @@ def single_column(y: object, family: str) -> NDArray[Any]:
 
 
 def binary_or_proportions(y: object, *, proportions: bool) -> Response:
-    """With two labels, the later in sorted order is the positive class."""
-    array = as_array(y, "y")
-    if array.dtype.kind == "b":
+    """With two labels, the later in declared or else sorted order is the positive class."""
+    array, order = as_array(y, "y"), declared_levels(y, ordered_only=True)
+    if array.dtype.kind == "b" and order is None:
         return Response(array.astype(np.float64), np.array([False, True]))
-    if array.dtype.kind in "iuf":
+    if array.dtype.kind in "iuf" and order is None:
         values = finite_floats(array, "y")
         if ((values == 0) | (values == 1)).all():
             return Response(values, np.array([0, 1], array.dtype))
         if proportions and ((values >= 0) & (values <= 1)).all():
             return Response(values, np.array([0, 1]))
-    labels, codes = encode_labels(array, "y")
+    labels, codes = in_declared_order(*encode_labels(array, "y"), order)
     if len(labels) == 2:
         return Response(codes.astype(np.float64), labels)
     if array.dtype.kind in "iuf":
@@ -79,8 +80,9 @@ def binary_or_proportions(y: object, *, proportions: bool) -> Response:
 
 
 def class_numbers(y: object, present: NDArray[np.bool_], family: str) -> Response:
-    """Classes are those of the rows that are present, in sorted order."""
-    labels, codes = encode_labels(single_column(y, family), "y")
+    """Classes are those of the rows that are present, in declared or else sorted order."""
+    order = declared_levels(y, ordered_only=family != "ordinal")
+    labels, codes = in_declared_order(*encode_labels(single_column(y, family), "y"), order)
     seen = np.bincount(codes[present], minlength=len(labels)) > 0
     if seen.sum() < 2:
         raise ValueError(f"y must have at least two classes for the {family} family")

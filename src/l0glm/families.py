@@ -237,7 +237,10 @@ class Multinomial(_Classes):
 
 @dataclass(frozen=True)
 class Ordinal(_Classes):
-    """Proportional odds: P(y ≤ k) = expit(threshold[k] − Xβ), with labels in sorted order."""
+    """Proportional odds: P(y ≤ k) = expit(threshold[k] − Xβ), for labels in sorted order.
+
+    A categorical y sets the order itself.
+    """
 
     name = "ordinal"
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _predict, _scores, criteria, families
+from . import _plots, _predict, _scores, _state, criteria, families
 from ._checks import Floats, Indices
 from ._columns import default_names
 from ._problem import Layout
@@ -64,13 +64,27 @@ class Fit:
         raise AttributeError(f"a Fit is immutable: {name} cannot be deleted")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in Fit.__annotations__}
+        return _state.pack(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_state.unpack(state))
 
     def __repr__(self) -> str:
         shown = ", ".join(self.selected[:8]) + (", ..." if len(self.support) > 8 else "")
         return (
             f"<Fit: {self.family.name}, {len(self.support)} of "
             f"{self._layout.blocks.n_columns} columns [{shown}]>"
+        )
+
+    def _with_classes(self, classes: NDArray[Any]) -> Fit:
+        """For a caller that fitted the classes' numbers."""
+        layout = replace(self._layout, classes=classes.copy())
+        return Fit(
+            layout,
+            self._criterion,
+            self._solution,
+            explicit_cap=self._explicit_cap,
+            event_times=None,
         )
 
     def _per_channel(self, values: NDArray[Any]) -> Any:
@@ -280,7 +294,7 @@ class Fit:
         Parameters
         ----------
         X
-            The same columns as in the fit.
+            The same columns as in the fit. Those of a frame are matched by name.
         offset
             Added to the linear predictor; zero by default.
         kind
@@ -295,6 +309,30 @@ class Fit:
         prediction: NDArray[Any] = _predict.predict(self, X, offset, kind, times, strata)
         return prediction
 
-    def summary(self) -> Summary:
-        """A table of the model."""
-        return summarise(self)
+    def summary(
+        self, X: Any = None, y: Any = None, *, max_rows: int | None = 60, **fit_options: Any
+    ) -> Summary:
+        """Coefficients, standard errors, and the rise in the criterion without each term.
+
+        Parameters
+        ----------
+        X, y
+            The fit's data. With them the model is refitted without each term. Otherwise the rise
+            is exact only for the unconstrained linear model, and is marked where it is not.
+        max_rows
+            None shows all.
+        fit_options
+            With X and y: the fit's `weights`, `frequency`, `offset` and `nonnegative`, and its
+            `family` if that had strata.
+        """
+        return summarise(self, X, y, max_rows, fit_options)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws the coefficients, as a heat map if there are channels. Returns the axes."""
+        return _plots.plot_fit(self, ax)
+
+    def plot_signal(
+        self, X: Any, y: Any, *, offset: Any = None, channel: int = 0, ax: Any = None
+    ) -> Any:
+        """Draws y and the fitted mean by row, and each selected column as a spike at its apex."""
+        return _plots.plot_signal(self, X, y, offset, channel, ax)

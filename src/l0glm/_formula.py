@@ -1,0 +1,152 @@
+"""Models written as formulas."""
+
+from __future__ import annotations
+
+import pickle
+import re
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import families
+from ._extras import import_extra
+from ._fit import fit
+from ._labelled import Encoding, is_frame, pandas_index
+from ._matrix import as_matrix
+from .results import Fit
+
+_MOST_DENSE_LEVELS = 200
+_PER_ROW = ("weights", "frequency", "offset")
+
+
+def from_formula(
+    formula: str, data: Any, family: str | families.Family = "gaussian", **fit_options: Any
+) -> Fit:
+    """Selects among the terms of a formula. Each term enters or leaves whole.
+
+    Parameters
+    ----------
+    formula
+        In formulaic's grammar, such as "y ~ a + C(b) + bs(c, df=4)". "y ~ ." takes all other
+        columns, "- 1" removes the intercept, "y1 + y2 ~" gives channels, and Cox takes
+        "time + event ~".
+    data
+        A pandas, Polars or PyArrow frame. `Fit.predict` then takes such frames too.
+    family, fit_options
+        As in `fit`. `always_include` may name terms; `weights`, `frequency` and `offset` may
+        name columns of `data`, which "." then leaves out.
+    """
+    formulaic = import_extra("formulaic", "formula")
+    from ._frames import open_frame
+
+    if not isinstance(formula, str) or "~" not in formula:
+        raise ValueError(f"formula must be text of the form 'y ~ terms', not {formula!r}")
+    if not is_frame(data):
+        raise TypeError(f"data must be a data frame, not a {type(data).__name__}")
+    frame, available = open_frame(data)
+    for option in _PER_ROW:
+        if isinstance(name := fit_options.get(option), str):
+            if name not in frame.columns:
+                raise ValueError(f"{option} names {name!r}, which is not a column of data")
+            fit_options[option] = frame[name].to_native()
+            available = tuple(other for other in available if other != name)
+    try:
+        parsed = formulaic.Formula(
+            formula, _context={"__formulaic_variables_available__": list(available)}
+        )
+    except formulaic.errors.FormulaicError as error:
+        raise ValueError(f"formula cannot be read: {error}") from None
+    if not isinstance(parsed.rhs, formulaic.SimpleFormula):
+        raise ValueError("formula must have one set of terms after ~, without |")
+
+    has_intercept = "1" in map(str, parsed.rhs)
+    if not fit_options.setdefault("intercept", has_intercept) and has_intercept:
+        parsed.rhs.remove(next(term for term in parsed.rhs if str(term) == "1"))
+    table, levels = _table(frame, parsed.rhs, None)
+    output = "sparse" if sum(map(len, levels.values())) > _MOST_DENSE_LEVELS else "numpy"
+    built = _evaluate(parsed.rhs, table, output=output, na_action="ignore")
+    spec = built.model_spec
+    terms = {str(term): own for term, own in spec.term_indices.items() if own and str(term) != "1"}
+    encoding = Encoding(
+        tuple(terms), np.array([len(own) for own in terms.values()], np.intp), levels,
+        pickle.dumps(spec),
+    )  # fmt: skip
+    matrix = replace(
+        as_matrix(_without_intercept(built)),
+        names=tuple(name for name in spec.column_names if name != "Intercept"),
+        encoding=encoding,
+        index=pandas_index(data),
+    )
+    return fit(matrix, _response(parsed.lhs, frame), family, **fit_options)
+
+
+def like_fitted(data: Any, encoding: Encoding) -> Any:
+    """The values of a fit's terms for new rows."""
+    import_extra("formulaic", "formula")
+    from ._frames import open_frame
+
+    assert encoding.formula is not None
+    spec = pickle.loads(encoding.formula)
+    table, _ = _table(open_frame(data)[0], spec, encoding.levels)
+    return _without_intercept(_evaluate(spec, table))
+
+
+def _table(
+    frame: Any, terms: Any, known: dict[str, list[Any]] | None
+) -> tuple[Any, dict[str, list[Any]]]:
+    """The columns that the terms use, checked as any frame's are; and their levels."""
+    from ._frames import read_column, read_like
+
+    pandas = import_extra("pandas", "formula")  # formulaic itself depends on it
+    wanted = {str(variable) for variable in terms.required_variables}
+    columns, levels = {}, {}
+    for name in frame.columns:
+        # A stateful transform hides its arguments from `required_variables` until it has run.
+        if name not in wanted and not _is_mentioned(name, terms):
+            continue
+        series = frame.get_column(name)
+        column = read_column(series) if known is None else read_like(series, known.get(name))
+        if isinstance(column, np.ndarray):
+            is_whole = series.dtype.is_integer()  # so that C() labels its levels 2, not 2.0
+            columns[name] = column.astype(np.int64) if is_whole else column
+        else:
+            columns[name] = pandas.Categorical.from_codes(column.codes, column.levels)
+            levels[name] = column.levels
+    return pandas.DataFrame(columns, index=range(len(frame))), levels
+
+
+def _is_mentioned(name: object, terms: Any) -> bool:
+    pattern = rf"(?<![\w.]){re.escape(str(name))}(?![\w.(=])"
+    return any(
+        re.search(pattern, factor.expr)
+        for term in getattr(terms, "formula", terms)
+        for factor in term.factors
+        if factor.eval_method.value == "python"
+    )
+
+
+def _evaluate(terms: Any, table: Any, **options: Any) -> Any:
+    errors = import_extra("formulaic.errors", "formula")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", errors.DataMismatchWarning)
+            return terms.get_model_matrix(table, **options)
+    except (errors.FormulaicError, errors.DataMismatchWarning) as error:
+        raise ValueError(f"formula cannot be evaluated on these data: {error}") from None
+
+
+def _without_intercept(built: Any) -> Any:
+    return built.__wrapped__[:, int(built.model_spec.column_names[:1] == ("Intercept",)) :]
+
+
+def _response(terms: Any, frame: Any) -> Any:
+    """A lone column stays as it is, so that it may hold labels."""
+    if len(terms) == 1 and len(terms[0].factors) == 1 and terms[0].factors[0].expr in frame.columns:
+        return frame[terms[0].factors[0].expr].to_native()
+    table, _ = _table(frame, terms, None)
+    values = np.asarray(_evaluate(terms, table, output="numpy", na_action="ignore"))
+    if not values.shape[1] or values.shape[1] != len(terms):
+        raise ValueError("formula must have one column, or numeric terms, before ~")
+    return values[:, 0] if values.shape[1] == 1 else values

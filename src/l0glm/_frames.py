@@ -1,0 +1,219 @@
+"""Data frames as matrices: numbers as they are, and categories as indicator columns."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ._checks import Floats, Indices, Mask
+from ._extras import import_extra
+from ._labelled import Encoding, declared_levels, in_declared_order, pandas_index
+from ._matrix import Matrix, as_matrix
+
+nw = import_extra("narwhals.stable.v2", "frames")
+
+_MOST_DENSE_INDICATORS = 200
+_NUMBER = re.compile(
+    r"[-+−(\s$€£¥]*(\d[\d.,'’\s]*|[.,]\d+)(e[-+]?\d+)?[-)\s%$€£¥]*", flags=re.IGNORECASE
+)
+
+
+class _Factor(NamedTuple):
+    levels: list[Any]
+    codes: Indices
+
+
+def from_frame(X: Any, *, intercept: bool) -> Matrix:
+    """Without an intercept, the first categorical column keeps its reference level."""
+    frame, sources = open_frame(X)
+    array = _all_numbers(frame)
+    if array is not None:
+        matrix = as_matrix(array)
+        return replace(matrix, names=sources, encoding=Encoding(sources), index=pandas_index(X))
+    columns = [read_column(series) for series in frame.iter_columns()]
+    names, widths, levels = [], [], {}
+    for source, column in zip(sources, columns, strict=True):
+        own = [source]
+        if isinstance(column, _Factor):
+            has_reference = (intercept or bool(levels)) and len(column.levels) > 1
+            own = [f"{source}[{level}]" for level in column.levels[has_reference:]]
+            levels[source] = column.levels
+        names += own
+        widths.append(len(own))
+    _refuse_repeats(names)
+    encoding = Encoding(sources, np.array(widths) if levels else None, levels)
+    matrix = as_matrix(_assemble(columns, widths, len(frame)))
+    return replace(matrix, names=tuple(names), encoding=encoding, index=pandas_index(X))
+
+
+def like_fitted(X: Any, encoding: Encoding) -> Any:
+    """The values of a new frame, in the columns of a fit. Other columns are ignored."""
+    frame, sources = open_frame(X)
+    if sources != encoding.sources:
+        place = {source: j for j, source in enumerate(sources)}
+        if absent := [source for source in encoding.sources if source not in place]:
+            raise ValueError(f"X lacks column {absent[0]!r}, which the fit had")
+        frame = frame[:, [place[source] for source in encoding.sources]]
+    array = None if encoding.levels else _all_numbers(frame)
+    if array is not None and not np.isnan(array.sum()):
+        return array
+    columns = [
+        read_like(series, encoding.levels.get(source))
+        for source, series in zip(encoding.sources, frame.iter_columns(), strict=True)
+    ]
+    return _assemble(columns, np.bincount(encoding.source_of()).tolist(), len(frame))
+
+
+def open_frame(X: Any) -> tuple[Any, tuple[str, ...]]:
+    """As a narwhals frame, and its columns' names as text."""
+    if pandas_index(X) is not None:
+        names = X.columns.tolist()
+    else:
+        names = X.column_names if hasattr(X, "column_names") else None
+    if names is not None:
+        _refuse_repeats(names := list(map(str, names)))
+    frame = nw.from_native(X, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise TypeError(f"X must be a data frame in memory, not a {type(X).__name__}: collect it")
+    return frame, tuple(frame.columns if names is None else names)
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"X has more than one column {Counter(names).most_common(1)[0][0]!r}")
+
+
+def _all_numbers(frame: Any) -> Any:
+    """In one conversion, if the dtypes allow. Wide frames are too slow to read by column."""
+    native = frame.to_native()
+    if not frame.shape[1]:
+        return np.empty(frame.shape)
+    if frame.implementation.is_pandas():
+        dtypes = set(native.dtypes.tolist())
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+            return native.to_numpy()
+        if all(getattr(dtype, "fill_value", 1) == 0 and dtype.kind in "biuf" for dtype in dtypes):
+            return native.sparse.to_coo() if len(dtypes) == 1 else None
+    elif frame.implementation.is_polars():
+        if all(dtype.is_float() or dtype.is_integer() for dtype in set(native.dtypes)):
+            return native.to_numpy()
+    elif frame.implementation.is_pyarrow():
+        types = import_extra("pyarrow.types", "frames")
+        if all(types.is_floating(t) or types.is_integer(t) for t in set(native.schema.types)):
+            batch = native.combine_chunks().to_batches()
+            return (
+                batch[0].to_tensor(null_to_nan=True, row_major=False).to_numpy() if batch else None
+            )
+    return None
+
+
+def read_column(series: Any) -> Floats | _Factor:
+    """As numbers or categories, by its dtype."""
+    values = _values(series)
+    is_categorical = series.dtype in (nw.Categorical, nw.Enum)
+    if not is_categorical and _holds_numbers(values):
+        return values.astype(np.float64)
+    factor = _factor(series.name, values, declared_levels(series.to_native()))
+    if not is_categorical:
+        _refuse_misread_text(series.name, factor)
+    return factor
+
+
+def read_like(series: Any, levels: list[Any] | None) -> Floats | _Factor:
+    """As numbers, or as these categories."""
+    name, values = str(series.name), _values(series)
+    if levels is None:
+        if not _holds_numbers(values):
+            raise ValueError(f"X's column {name!r} held numbers in the fit, but now holds text")
+        return values.astype(np.float64)
+    known = {level: code for code, level in enumerate(levels)}
+    codes = np.array([known.get(value, -1) for value in values.tolist()], np.intp)
+    if (codes < 0).any():
+        row = int(codes.argmin())
+        raise ValueError(
+            f"X's column {name!r} has level {values.tolist()[row]!r} at row {row}, "
+            "which the fit never saw"
+        )
+    return _Factor(levels, codes)
+
+
+def _values(series: Any) -> Any:
+    name = str(series.name)
+    if series.dtype.is_temporal() or series.dtype.is_nested():
+        raise TypeError(f"X's column {name!r} has dtype {series.dtype}: convert it to numbers")
+    _refuse_missing(name, np.asarray(series.is_null().to_numpy(), bool))
+    values = np.asarray(series.to_native())
+    if values.dtype.kind not in "biufOU":
+        raise TypeError(f"X's column {name!r} must hold numbers or labels, not {values.dtype}")
+    if values.dtype.kind == "f":
+        _refuse_missing(name, np.isnan(values))
+    return values
+
+
+def _refuse_missing(name: str, missing: Mask) -> None:
+    if missing.any():
+        raise ValueError(
+            f"X's column {name!r} has a missing value at row {missing.argmax()} "
+            f"({missing.sum()} in all): drop or fill them"
+        )
+
+
+def _holds_numbers(values: Any) -> bool:
+    if values.dtype.kind == "O":
+        return all(isinstance(value, (Real, Decimal, np.bool_)) for value in values)
+    return values.dtype.kind in "biuf"
+
+
+def _factor(name: object, values: Any, order: list[Any] | None) -> _Factor:
+    """Levels that occur, in declared order or else sorted."""
+    seen: dict[Any, int] = {}  # hashing is far quicker than sorting every row's text
+    codes = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], np.intp)
+    if order is None and not (all(isinstance(v, str) for v in seen) or _holds_numbers(values)):
+        kinds = ", ".join(sorted({type(level).__name__ for level in seen}))
+        raise TypeError(f"X's column {str(name)!r} must hold numbers or text, not {kinds}")
+    labels = np.fromiter(seen, object, len(seen))
+    labels, codes = in_declared_order(labels, codes, order or sorted(seen))
+    return _Factor(labels.tolist(), codes)
+
+
+def _refuse_misread_text(name: object, factor: _Factor) -> None:
+    stripped = [level.strip() for level in factor.levels]
+    _refuse_missing(str(name), np.array([not level for level in stripped], bool)[factor.codes])
+    numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in stripped], bool)
+    if numeric.any() and max(numeric.mean(), numeric[factor.codes].mean()) >= 0.5:
+        # An entry that is no plain number is the likely cause.
+        odd = np.array([not re.fullmatch(r"-?\d*\.?\d+", level) for level in factor.levels])
+        row = int(odd[factor.codes].argmax())
+        raise ValueError(
+            f"X's column {str(name)!r} looks like numbers that were read as text, such as "
+            f"{factor.levels[factor.codes[row]]!r} at row {row}: convert it to numbers or, "
+            "if these are labels, to a categorical dtype"
+        )
+    if len(set(stripped)) < len(stripped):
+        raise ValueError(
+            f"X's column {str(name)!r} has level {Counter(stripped).most_common(1)[0][0]!r} "
+            "both with and without surrounding spaces: strip them"
+        )
+
+
+def _assemble(columns: list[Floats | _Factor], widths: list[int], n: int) -> Any:
+    is_sparse = sum(widths) - len(widths) > _MOST_DENSE_INDICATORS
+    parts = []
+    for column, width in zip(columns, widths, strict=True):
+        if not isinstance(column, _Factor):
+            parts.append(sparse.csc_array(column[:, None]) if is_sparse else column[None])
+            continue
+        places = column.codes - (len(column.levels) - width)
+        if is_sparse:
+            rows = np.flatnonzero(places >= 0)
+            parts.append(sparse.csc_array((np.ones(len(rows)), (rows, places[rows])), (n, width)))
+        else:
+            parts.append(places == np.arange(width)[:, None])
+    return sparse.hstack(parts, "csc") if is_sparse else np.concatenate(parts, dtype=np.float64).T

@@ -1,0 +1,77 @@
+"""A fit as plain data, so that its pickles open in every later release.
+
+To change what is stored, raise `_FORMAT` and convert the older formats in `unpack`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import criteria, families
+from ._columns import Blocks
+from ._labelled import Encoding
+from ._problem import Layout
+from ._responses import EventTimes
+from ._solution import Solution
+
+_FORMAT = 1
+
+
+def pack(members: dict[str, Any]) -> dict[str, Any]:
+    layout = members["_layout"]
+    return {
+        "format": _FORMAT,
+        "layout": _plain(layout)
+        | {
+            "family": _by_name(layout.family, families),
+            "blocks": _plain(layout.blocks),
+            "encoding": layout.encoding and _plain(layout.encoding),
+        },
+        "criterion": _by_name(members["_criterion"], criteria),
+        "solution": _plain(members["_solution"]),
+        "explicit_cap": members["_explicit_cap"],
+        "event_times": members["_event_times"] and _plain(members["_event_times"]),
+    }
+
+
+def unpack(state: dict[str, Any]) -> dict[str, Any]:
+    if state["format"] > _FORMAT:
+        raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
+    layout, events = state["layout"], state["event_times"]
+    nested = {
+        "family": _from_name(layout["family"], families),
+        "blocks": _built(Blocks, layout["blocks"]),
+        "encoding": layout["encoding"] and _built(Encoding, layout["encoding"]),
+    }
+    return {
+        "_layout": _built(Layout, layout | nested),
+        "_criterion": _from_name(state["criterion"], criteria),
+        "_solution": _built(Solution, state["solution"]),
+        "_explicit_cap": state["explicit_cap"],
+        "_event_times": events and _built(EventTimes, events),
+    }
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _built(kind: type, values: dict[str, Any]) -> Any:
+    for value in values.values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+    return kind(**values)
+
+
+def _by_name(record: Any, module: ModuleType) -> Any:
+    """A user's own subclass is left for pickle to store."""
+    name = type(record).__name__
+    return (name, _plain(record)) if getattr(module, name, None) is type(record) else record
+
+
+def _from_name(stored: Any, module: ModuleType) -> Any:
+    return getattr(module, stored[0])(**stored[1]) if isinstance(stored, tuple) else stored

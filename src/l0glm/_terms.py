@@ -1,0 +1,151 @@
+"""What is known of each coefficient: its standard error, and what its term is worth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _scores, families
+from ._checks import Floats
+from ._goals import Planner, sample_sizes
+from ._predict import fitted_columns
+from ._problem import Problem
+from ._threads import resolve_threads
+
+if TYPE_CHECKING:
+    from .results import Fit
+
+#: From a channel and an entry of the solution, the rise in −2 loglik without that entry's block.
+Loss = Callable[[int, int], float]
+
+
+class Row(NamedTuple):
+    """One coefficient of a summary."""
+
+    name: str
+    part: Any  #: the channel's number or the class's label, if there are several
+    coef: float
+    standard_error: float  #: given the selected model; NaN if it has none
+    worsening: float | None  #: of the criterion without this term; None if it is mandatory
+
+
+def standard_errors(fit: Fit) -> Floats:
+    """Entries of the solution × classes, or × 1."""
+    solution, layout = fit._solution, fit._layout
+    variance = solution.covariance[:, 0]
+    if isinstance(fit.family, families.Multinomial):
+        contrasts = fit.family.contrasts(layout.width + 1)
+        variance = np.einsum("ci,eij,cj->ec", contrasts, solution.covariance, contrasts)
+    dispersion = np.where(fit.overdispersed, solution.pearson, fit.dispersion)
+    variance = variance * dispersion[solution.channel, None]
+    is_defined = ~solution.diverges & solution.coef.any(axis=1)
+    return np.sqrt(np.where(is_defined[:, None] & (variance >= 0), variance, np.nan))
+
+
+def is_quadratic(fit: Fit) -> bool:
+    """Whether the solver's quadratic model of the likelihood is exact."""
+    is_linear = isinstance(fit.family, families.Gaussian) and fit.link == "identity"
+    return is_linear and not fit._layout.is_bounded
+
+
+def quadratic_loss(fit: Fit) -> Loss:
+    solution, layout = fit._solution, fit._layout
+
+    def loss(channel: int, entry: int) -> float:
+        if layout.shared_support:
+            return float(solution.loss_without[solution.column == solution.column[entry]].sum())
+        return float("nan" if solution.diverges[entry] else solution.loss_without[entry])
+
+    return loss
+
+
+def refitted_loss(fit: Fit, X: object, y: object, options: dict[str, Any]) -> Loss:
+    """By refitting the model without each of its blocks."""
+    from ._solve import solve  # it builds on results
+
+    layout, solution, blocks = fit._layout, fit._solution, fit._layout.blocks
+    threads = resolve_threads(options.pop("n_threads", None))
+    known = {
+        "family": fit.family, "link": fit.link, "dispersion": layout.dispersion,
+        "intercept": layout.has_intercept, "always_include": blocks.mandatory,
+        "groups": blocks.group_of, "shared_support": layout.shared_support,
+    }  # fmt: skip
+    problem = Problem(fitted_columns(fit, X), y, **(known | options))
+    if problem.layout.n_channels != layout.n_channels:
+        raise ValueError(f"y must have {layout.n_channels} channels, as in the fit")
+    planner, selected = Planner(problem), _scores.selected_entries(layout, solution)
+
+    @cache
+    def losses(channel: int | None) -> dict[int, float]:
+        channels = slice(None) if channel is None else slice(channel, channel + 1)
+        entries = selected if channel is None else selected & (solution.channel == channel)
+        model = np.unique(blocks.containing(solution.column[entries]))
+        models = [model, *(np.delete(model, i) for i in range(len(model)))]
+        full, *smaller = solve(problem, [planner.refit(fit.penalty, m) for m in models], threads)
+        if not np.allclose(full.deviance[channels], solution.deviance[channels], 1e-4, 1e-4):
+            raise ValueError(
+                "X and y do not reproduce this fit: pass the same data, and the same weights, "
+                "frequency, offset, nonnegative and, for strata, family"
+            )
+        is_quasi = solution.overdispersed | (not fit.family.has_likelihood)
+        rises = {}
+        for block, other in zip(model.tolist(), smaller, strict=True):
+            with np.errstate(all="ignore"):  # a perfect fit has no finite loglik
+                quasi = (other.deviance - full.deviance) / solution.assumed_dispersion
+                rise = np.where(is_quasi, quasi, 2 * (full.loglik - other.loglik))
+            rises[block] = float(np.where(other.is_valid, rise, np.inf)[channels].sum())
+        return rises
+
+    def loss(channel: int, entry: int) -> float:
+        block = int(blocks.containing(solution.column[[entry]])[0])
+        return losses(None if layout.shared_support else channel)[block]
+
+    return loss
+
+
+def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
+    """The first rows, by channel and column, and the number of all."""
+    solution, layout, errors = fit._solution, fit._layout, standard_errors(fit)
+    values = fit._entry_values.reshape(errors.shape)
+    selected, lengths = _scores.selected_entries(layout, solution), layout.blocks.lengths()
+    listed = selected | np.isin(solution.column, layout.blocks.mandatory)
+    found: list[Row] = []
+    if isinstance(fit.family, families.Ordinal):
+        found = [
+            Row(f"({low} | {high})", None, float(threshold), np.nan, None)
+            for low, high, threshold in zip(
+                layout.classes, layout.classes[1:], fit.intercept, strict=False
+            )
+        ]
+    elif layout.has_intercept:
+        listed |= solution.column < 0
+    entries = np.flatnonzero(listed)
+    entries = entries[np.lexsort((solution.column[entries], solution.channel[entries]))]
+    total = len(found) + len(entries) * values.shape[1]
+    sample = np.broadcast_to(sample_sizes(layout, fit.penalty), layout.n_channels)
+
+    @cache
+    def saving(channel: int, size: int) -> float:
+        sizes = _scores.selected_sizes(layout, solution, None if layout.shared_support else channel)
+        setting, fewer = layout.setting(sample[channel]), np.delete(sizes, np.argmax(sizes == size))
+        charges = fit.penalty.charges
+        return float(charges(sizes, setting).sum() - charges(fewer, setting).sum())
+
+    for entry in entries[:most].tolist():
+        channel, column = int(solution.channel[entry]), solution.column[[entry]]
+        name = "(intercept)" if column[0] < 0 else fit._names_of(column)[0]
+        worsening = None
+        if selected[entry]:
+            size = int(lengths[layout.blocks.containing(column)[0]]) * layout.width
+            worsening = loss(channel, entry) - saving(channel, size)
+        parts = [channel if layout.has_channels else None]
+        if isinstance(fit.family, families.Multinomial):
+            parts = layout.classes.tolist()
+        found += [
+            Row(name, part, float(value), float(error), worsening)
+            for part, value, error in zip(parts, values[entry], errors[entry], strict=True)
+        ]
+    return found[:most], total

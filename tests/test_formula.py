@@ -1,0 +1,58 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import l0glm
+
+
+@pytest.fixture
+def data(rng):
+    n = 300
+    frame = pd.DataFrame({"a": rng.normal(size=n), "b": rng.integers(1, 4, n), "c": rng.random(n)})
+    frame["g"], frame["w"] = rng.choice(["u", "v", "x"], n), rng.uniform(1, 2, n)
+    return frame.assign(y=frame.a + 2 * (frame.b == 2) + rng.normal(size=n))
+
+
+@pytest.mark.parametrize("terms", ["a + C(b) + bs(c, df=4)", "a * g - 1", "np.log(c) + I(a**2)"])
+def test_unpenalised_equals_statsmodels(data, terms):
+    fit = l0glm.from_formula(f"y ~ {terms}", data, penalty=0, weights="w")
+    expected = smf.wls(f"y ~ {terms}", data, weights=data.w).fit().fittedvalues
+    assert_allclose(pickle.loads(pickle.dumps(fit)).predict(data[:5]), expected[:5], atol=1e-7)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_terms_are_selected_whole(data, make):
+    frame = make(data.to_dict("list"))
+    fit = l0glm.from_formula("y ~ a + C(b) + bs(c, df=4) + g", frame)
+    assert fit.selected == ["a", "C(b)[T.2]", "C(b)[T.3]"]
+    assert_allclose(fit.predict(frame), smf.ols("y ~ a + C(b)", data).fit().fittedvalues)
+
+
+def test_left_sides_and_options(data):
+    assert l0glm.from_formula("y ~ .", data, weights="w").feature_names[-1] == "g[T.x]"
+    assert l0glm.from_formula("g ~ a", data, "multinomial").classes.tolist() == ["u", "v", "x"]
+    assert l0glm.from_formula("y + c ~ a", data).coef.shape == (1, 2)
+    assert l0glm.from_formula("y ~ 1", data).intercept == pytest.approx(data.y.mean())
+    assert l0glm.from_formula("y ~ g", data, always_include="g").selected == ["g[T.v]", "g[T.x]"]
+    assert len(l0glm.from_formula("y ~ g", data, intercept=False).coef) == 3
+    timed = data.assign(time=np.exp(-data.y), event=data.c < 0.8)
+    assert l0glm.from_formula("time + event ~ a + g", timed, "cox").selected == ["a"]
+    assert len(l0glm.from_formula("time + event ~ g - 1", timed, "cox").coef) == 2
+
+
+def test_bad_data_is_named(data):
+    with pytest.raises(ValueError, match="'c' has a missing value at row 0"):
+        l0glm.from_formula("y ~ bs(c, df=4)", data.assign(c=data.c.shift()))
+    with pytest.raises(ValueError, match="absent"):
+        l0glm.from_formula("y ~ absent", data)
+    fit = l0glm.from_formula("y ~ C(b) + g", data)
+    with pytest.raises(ValueError, match="'g' has level 'new'"):
+        fit.predict(data.assign(g="new"))
+    with pytest.raises(ValueError, match=r"C\(b\)"):
+        fit.predict(data.assign(b=7))

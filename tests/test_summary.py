@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+import l0glm
+from simulation import FAMILIES, label, simulate
+
+
+@pytest.mark.parametrize(
+    ("family", "reference"),
+    [("gaussian", sm.families.Gaussian), ("poisson", sm.families.Poisson),
+     ("binomial", sm.families.Binomial)],
+)  # fmt: skip
+def test_standard_errors_equal_statsmodels(family, reference):
+    X, y, _ = simulate(family)
+    fit = l0glm.fit(X, y, family, penalty="bic")
+    expected = sm.GLM(y, sm.add_constant(X[:, fit.support]), reference()).fit().bse
+    assert_allclose([row.standard_error for row in fit.summary().rows], expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "gamma", "multinomial", "cox"])
+@pytest.mark.parametrize("penalty", ["bic", "eaicc"])
+def test_worsening_equals_separate_fits(family, penalty):
+    X, y, _ = simulate(family, n=400)
+    groups = np.array([0, 0, 1, 2, 3, 3, 3, 4])
+    fit = l0glm.fit(X, y, family, penalty=penalty, groups=groups)
+    summaries = [fit.summary(X, y)] + [fit.summary()] * (family == "gaussian")
+    assert len(fit.support) and ("~" in fit.summary()) == (family != "gaussian")
+    for j in fit.support:
+        rest = fit.support[groups[fit.support] != groups[j]]
+        smaller = l0glm.select(X, y, [rest], family, penalty=penalty, groups=groups)
+        for summary in summaries:
+            row = next(row for row in summary.rows if row.name == f"x{j}")
+            assert row.worsening == pytest.approx(smaller.criterion() - fit.criterion(), abs=1e-4)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_channels(rng, shared):
+    X = rng.normal(size=(80, 6))
+    Y = X[:, :2] @ rng.uniform(1, 2, (2, 3)) + rng.normal(size=(80, 3))
+    fit = l0glm.fit(X, Y, shared_support=shared)
+    for quick, refitted in zip(fit.summary().rows, fit.summary(X, Y).rows, strict=True):
+        assert quick.worsening == pytest.approx(refitted.worsening)
+    assert "5 more rows" in fit.summary(max_rows=4)
+    with pytest.raises(ValueError, match="do not reproduce"):
+        fit.summary(X, Y[::-1])
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=label)
+def test_every_family_lists_its_columns(family):
+    X, y, _ = simulate(family)
+    fit = l0glm.fit(X, y, family, penalty="aic")
+    for summary in (fit.summary(), fit.summary(X, y)):
+        rows = [row for row in summary.rows if row.worsening is not None]
+        assert {row.name for row in rows} == set(fit.selected)
+        assert all(row.standard_error > 0 and np.isfinite(row.worsening) for row in rows)
+
+
+def test_notes_and_escaping(rng):
+    frame = pd.DataFrame({"<b>": rng.normal(size=80), "z": rng.normal(size=80)})
+    fit = l0glm.fit(frame, np.where(frame["<b>"] > 0, "sick", "fine"), "binomial", max_features=1)
+    summary = fit.summary()
+    for note in ("separated by <b>", "positive class is sick", "size cap"):
+        assert note in summary
+    assert "<b>" not in summary._repr_html_() and "&lt;b&gt;" in summary._repr_html_()
