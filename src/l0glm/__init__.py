@@ -1,7 +1,11 @@
 """Best-subset selection in generalized linear models, by information criterion."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from . import criteria, families
 from ._fit import fit, nnpois
+from ._formula import from_formula
 from ._select import select
 from ._solve import ConvergenceWarning
 from ._stability import Stability, stability
@@ -17,9 +21,20 @@ __all__ = [
     "criteria",
     "families",
     "fit",
+    "from_formula",
     "nnpois",
     "preset_lambda",
     "select",
     "stability",
     "tune",
 ]
+
+if TYPE_CHECKING:
+    from . import sklearn as sklearn
+else:
+
+    def __getattr__(name):
+        """`l0glm.sklearn` needs an extra, so it loads on first use."""
+        if name != "sklearn":
+            raise AttributeError(f"module 'l0glm' has no attribute {name!r}")
+        return import_module(".sklearn", __name__)
