@@ -189,10 +189,10 @@ cdef class LocalSearch(Workspace):
 
     cdef int _consider(self, index block, double change, double price) except -1 nogil:
         """For a predicted `change` in the criterion, of which `price` is the penalty's part."""
-        cdef double correction = self.preview.correction(block), loss = change - price
-        if correction:
-            self._learn(block, loss, correction * loss)
-            change = price + correction * loss
+        cdef double previewed = self.preview.change(block), loss = change - price
+        if previewed:
+            self._learn(block, loss, previewed)
+            change = price + previewed
             if change > MARGIN / 2 * fabs(price):
                 self._is_new(
                     self.moves.support.fingerprint ^ scramble(self.working.block_source[block])

@@ -9,6 +9,9 @@ import numpy as np
 
 cdef extern from "system.h" nogil:
     void system_prefer_huge_pages(void* start, size_t size)
+    # So that AddressSanitizer sees an overrun into an array's spare room.
+    void forbid "ASAN_POISON_MEMORY_REGION"(void* start, size_t size)
+    void permit "ASAN_UNPOISON_MEMORY_REGION"(void* start, size_t size)
 
 cdef enum:
     CACHE_LINE = 64
@@ -50,6 +53,7 @@ cdef class Workspace:
         if array[0] != NULL:
             kept = header_of(array[0]).capacity
             if size <= kept:
+                permit(array[0], size)
                 return 0
             allocation = header_of(array[0]).allocation
             offset = <char*>array[0] - allocation
@@ -70,6 +74,8 @@ cdef class Workspace:
         elif start != allocation + offset:
             memmove(start, allocation + offset, kept)
         header_of(start)[0] = Header(allocation, size)
+        forbid(start, allocation + size + CACHE_LINE + sizeof(Header) - start)
+        permit(start, max(count * itemsize, kept))
         array[0] = start
         return 0
 

@@ -24,7 +24,6 @@ cython_args = [
   '-Xcpow=True',
   '-Xauto_pickle=False',
   '-Xboundscheck=' + checks,
-  '-Xnonecheck=' + checks,
 ]
 
 simd = static_library('simd', 'simd.c', c_args: c_args, gnu_symbol_visibility: 'hidden', pic: true)

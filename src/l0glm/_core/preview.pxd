@@ -13,6 +13,7 @@ cdef class Preview(Workspace):
     cdef double _coef, _ridge
 
     cdef double firmness(self, index column, double charge) noexcept nogil
-    cdef double correction(self, index column) except? -1 nogil
+    cdef double change(self, index column) except? -1 nogil
+    cdef double _correction(self, index column) except? -1 nogil
     cdef int _gather(self, index column) except -1 nogil
     cdef double _deviance(self, double step, double* gradient, double* curvature) noexcept nogil

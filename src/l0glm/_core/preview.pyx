@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 
 from .channel cimport present_dispersion
-from .family cimport Response
+from .family cimport Response, scaled
 from .sparse_panel cimport SparsePanel
 from .vmath cimport dot, weighted_dot
 
@@ -68,8 +68,20 @@ cdef class Preview(Workspace):
         curvature[0] = weighted_dot(self._x, self._x, self.family.weight, n) + self._ridge
         return deviance
 
-    cdef double correction(self, index column) except? -1 nogil:
-        """The true change in deviance if the column left or entered, over the predicted one.
+    cdef double change(self, index column) except? -1 nogil:
+        """The change in -2 loglik if the column left or entered. Zero if it cannot tell."""
+        cdef double correction = self._correction(column), now = self.channel.tableau.now.deviance
+        if not correction:
+            return 0
+        cdef double predicted = (
+            -self.channel.tableau.target[column] ** 2 / self.channel.tableau.diagonal[column]
+        )
+        return scaled(&self.channel.local, now + correction * predicted) - scaled(
+            &self.channel.local, now
+        )
+
+    cdef double _correction(self, index column) except? -1 nogil:
+        """The true change in deviance along this column alone, over the predicted one.
 
         Zero if it cannot tell. The tableau must stand at the channel's fit.
         """

@@ -11,7 +11,7 @@ cdef enum:
     MOST_TURNS = 30
 
 cdef double OVERDISPERSED_Z = 1.6449  # one-sided, at 5%
-cdef double SKEWED = 1.1, VERY_SKEWED = 3, MOST_SKEWED = 5  # Pearson's dispersion over deviance's
+cdef double SKEWED = 1.1, MOST_SKEWED = 5  # Pearson's dispersion over deviance's
 cdef index PROBED_BLOCKS = 3, ENOUGH_POSITIVES = 40
 
 
@@ -20,6 +20,8 @@ cdef double pearson_of(Channel channel) noexcept nogil:
     cdef double least = max(channel.family.resolution, 1e-290) / channel.family.count
     if channel.family.prefers_pilot:  # one count over a mean near zero would swamp the rest
         dispersion = min(dispersion, MOST_SKEWED * channel.deviance / channel.family.count)
+        if not channel.family.is_possible(channel.eta):  # no dispersion excuses a mean of zero
+            dispersion = min(dispersion, 1.0)
     return dispersion if dispersion > least else least
 
 
@@ -76,7 +78,7 @@ cdef class Quasi:
         else:
             self._find_fixed_point(goal, False)
             if (
-                goal.method == SEARCH and self._skew() > VERY_SKEWED
+                goal.method == SEARCH
                 and self._hides_strong_effects()
             ):
                 for c in range(self.model.n_channels):
@@ -108,17 +110,22 @@ cdef class Quasi:
     cdef int _hides_strong_effects(self) except -1 nogil:
         """Strong effects on a skewed response inflate Pearson's dispersion until none pays.
 
-        This adds a few blocks regardless, and keeps them if they halve the deviance. With few
-        positive responses, noise could do that too.
+        This adds a few blocks regardless, and keeps them if they halve the deviance and earn
+        their charges twice over. With few positive responses, noise could do that too.
         """
-        cdef double before = self._log_deviance()
+        cdef double before = self._log_deviance(), charges
         cdef double enough = min(ENOUGH_POSITIVES, self.model.first.family.count / 2)
         if self.model.value == INFINITY or count_positives(self.model.first.family) < enough:
             return False
         self._incumbent.assign(self.model.support)
         cdef index size = min(self._incumbent.count + PROBED_BLOCKS, self.selector.explorer.cap)
-        if self.selector.explorer.grow_to(size) and self._log_deviance() < before - M_LN2:
-            return True
+        if self.selector.explorer.grow_to(size):
+            charges = (
+                self.model.penalty.cost(self.model.support, -1, -1)
+                - self.model.penalty.cost(self._incumbent, -1, -1)
+            ) / (self.model.first.family.count * self.model.n_channels)
+            if before - self._log_deviance() > max(M_LN2, 2 * charges):
+                return True
         self.model.refit(self._incumbent)
         return False
 
