@@ -1,0 +1,49 @@
+"""The manual builds, and its code runs as written."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if PYTHON_BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder_and_no_windows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs_from_top_to_bottom(page):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in PYTHON_BLOCK.finditer(text):
+        padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks show the page's lines
+        exec(compile(padding + block[1], page, "exec"), namespace)
+
+
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda script: script.name
+)
+def test_example_runs_and_reports(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_site_builds_without_warnings(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    build = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert build.returncode == 0, build.stderr
+    assert 'id="l0glm.Fit.predict"' in (tmp_path / "reference/index.html").read_text("utf-8")
