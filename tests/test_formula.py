@@ -54,5 +54,12 @@ def test_bad_data_is_named(data):
     fit = l0glm.from_formula("y ~ C(b) + g", data)
     with pytest.raises(ValueError, match="'g' has level 'new'"):
         fit.predict(data.assign(g="new"))
-    with pytest.raises(ValueError, match=r"C\(b\)"):
+    with pytest.raises(ValueError, match="'b' has level 7"):
         fit.predict(data.assign(b=7))
+
+
+def test_odd_names_and_large_integers(data):
+    data = data.assign(**{"my col": data.c, "df": np.nan, "big": data.b * 10**10})
+    fit = l0glm.from_formula("y ~ bs(`my col`, df=4) + I(big**2)", data, penalty=0)
+    expected = smf.ols("y ~ bs(c, df=4) + I(b**2)", data).fit().fittedvalues
+    assert_allclose(fit.predict(data), expected, atol=1e-7)

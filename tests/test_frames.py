@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -158,3 +160,14 @@ def test_a_count_that_no_column_reaches_is_refused():
         with pytest.raises(ValueError, match="positive at row 2"):
             l0glm.nnpois(form, y, intercept=False)
     assert l0glm.nnpois(X, y, intercept=False, offset=np.ones(4)).converged
+
+
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="collect it"):
+        l0glm.fit(pl.LazyFrame({"a": [1.0, 2.0]}), [1, 2])
+
+
+def test_a_missing_extra_is_named(monkeypatch, table):
+    monkeypatch.setitem(sys.modules, "formulaic", None)
+    with pytest.raises(ImportError, match=r"l0glm\[formula\]"):
+        l0glm.from_formula("a ~ city", pd.DataFrame(table[0]))

@@ -28,9 +28,13 @@ def require(valid: Mask, values: NDArray[Any], name: str, rule: str) -> None:
         raise ValueError(f"{name} must be {rule}, but is {values[~valid].flat[0]}{place}")
 
 
+def is_instance(values: object, module: str, name: str) -> bool:
+    """Of an optional library's class, without importing the library."""
+    return isinstance(values, getattr(sys.modules.get(module), name, ()))
+
+
 def is_dask_array(values: object) -> bool:
-    """Without importing Dask."""
-    return isinstance(values, getattr(sys.modules.get("dask.array"), "Array", ()))
+    return is_instance(values, "dask.array", "Array")
 
 
 def as_array(values: object, name: str, second_axis: str = "channel") -> NDArray[Any]:

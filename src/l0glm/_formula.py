@@ -18,6 +18,7 @@ from ._matrix import as_matrix
 from .results import Fit
 
 _MOST_DENSE_LEVELS = 200
+_VARIABLE = re.compile(r"`([^`]+)`|Q\(['\"](.+?)['\"]\)|(?<![\w.])(\w+)\b(?!\(|=[^=])")
 _PER_ROW = ("weights", "frequency", "offset")
 
 
@@ -38,32 +39,26 @@ def from_formula(
         As in `fit`. `always_include` may name terms; `weights`, `frequency` and `offset` may
         name columns of `data`, which "." then leaves out.
     """
-    formulaic = import_extra("formulaic", "formula")
-    from ._frames import open_frame
+    import_extra("formulaic", "formula")
+    from ._frames import column_names, open_frame
 
     if not isinstance(formula, str) or "~" not in formula:
         raise ValueError(f"formula must be text of the form 'y ~ terms', not {formula!r}")
     if not is_frame(data):
         raise TypeError(f"data must be a data frame, not a {type(data).__name__}")
-    frame, available = open_frame(data)
+    available, frame = column_names(data), open_frame(data)
     for option in _PER_ROW:
         if isinstance(name := fit_options.get(option), str):
             if name not in frame.columns:
                 raise ValueError(f"{option} names {name!r}, which is not a column of data")
             fit_options[option] = frame[name].to_native()
             available = tuple(other for other in available if other != name)
-    try:
-        parsed = formulaic.Formula(
-            formula, _context={"__formulaic_variables_available__": list(available)}
-        )
-    except formulaic.errors.FormulaicError as error:
-        raise ValueError(f"formula cannot be read: {error}") from None
-    if not isinstance(parsed.rhs, formulaic.SimpleFormula):
-        raise ValueError("formula must have one set of terms after ~, without |")
-
-    has_intercept = "1" in map(str, parsed.rhs)
-    if not fit_options.setdefault("intercept", has_intercept) and has_intercept:
-        parsed.rhs.remove(next(term for term in parsed.rhs if str(term) == "1"))
+    parsed = _parse(formula, available)
+    intercept = fit_options.setdefault("intercept", "1" in map(str, parsed.rhs))
+    # A factor keeps its reference level only if no constant, nor baseline hazard, stands for it.
+    has_constant = intercept or isinstance(families.resolve(family)[0], families.Cox)
+    if has_constant != ("1" in map(str, parsed.rhs)):
+        parsed = _parse(formula + (" + 1" if has_constant else " - 1"), available)
     table, levels = _table(frame, parsed.rhs, None)
     output = "sparse" if sum(map(len, levels.values())) > _MOST_DENSE_LEVELS else "numpy"
     built = _evaluate(parsed.rhs, table, output=output, na_action="ignore")
@@ -89,8 +84,21 @@ def like_fitted(data: Any, encoding: Encoding) -> Any:
 
     assert encoding.formula is not None
     spec = pickle.loads(encoding.formula)
-    table, _ = _table(open_frame(data)[0], spec, encoding.levels)
+    table, _ = _table(open_frame(data), spec.formula, encoding.levels)
     return _without_intercept(_evaluate(spec, table))
+
+
+def _parse(formula: str, available: tuple[str, ...]) -> Any:
+    formulaic = import_extra("formulaic", "formula")
+    try:
+        parsed = formulaic.Formula(
+            formula, _context={"__formulaic_variables_available__": list(available)}
+        )
+    except (formulaic.errors.FormulaicError, SyntaxError) as error:
+        raise ValueError(f"formula cannot be read: {error}") from None
+    if not isinstance(getattr(parsed, "rhs", None), formulaic.SimpleFormula):
+        raise ValueError("formula must have the form 'y ~ terms', without |")
+    return parsed
 
 
 def _table(
@@ -100,31 +108,25 @@ def _table(
     from ._frames import read_column, read_like
 
     pandas = import_extra("pandas", "formula")  # formulaic itself depends on it
-    wanted = {str(variable) for variable in terms.required_variables}
+    factors = [factor for term in terms for factor in term.factors]
+    # Not formulaic's `required_variables`, which misses the arguments of stateful transforms.
+    code = " ".join(factor.expr for factor in factors if factor.eval_method.value == "python")
+    wanted = {factor.expr for factor in factors} | set(map("".join, _VARIABLE.findall(code)))
     columns, levels = {}, {}
-    for name in frame.columns:
-        # A stateful transform hides its arguments from `required_variables` until it has run.
-        if name not in wanted and not _is_mentioned(name, terms):
-            continue
-        series = frame.get_column(name)
+    for name in filter(wanted.__contains__, frame.columns):
+        series, as_factor = frame.get_column(name), f"C({name})"
         column = read_column(series) if known is None else read_like(series, known.get(name))
-        if isinstance(column, np.ndarray):
-            is_whole = series.dtype.is_integer()  # so that C() labels its levels 2, not 2.0
-            columns[name] = column.astype(np.int64) if is_whole else column
-        else:
+        if not isinstance(column, np.ndarray):
             columns[name] = pandas.Categorical.from_codes(column.codes, column.levels)
             levels[name] = column.levels
-    return pandas.DataFrame(columns, index=range(len(frame))), levels
-
-
-def _is_mentioned(name: object, terms: Any) -> bool:
-    pattern = rf"(?<![\w.]){re.escape(str(name))}(?![\w.(=])"
-    return any(
-        re.search(pattern, factor.expr)
-        for term in getattr(terms, "formula", terms)
-        for factor in term.factors
-        if factor.eval_method.value == "python"
-    )
+        elif as_factor in code:
+            columns[name] = series.to_numpy()  # so that a level reads 2, not 2.0
+            levels[as_factor] = np.unique(column).tolist()
+            if known is not None:
+                read_like(series, known[as_factor])  # refuses a new level by name
+        else:
+            columns[name] = column
+    return pandas.DataFrame(columns, index=range(len(frame)), copy=False), levels
 
 
 def _evaluate(terms: Any, table: Any, **options: Any) -> Any:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ._checks import Floats, Indices, Mask
+from ._checks import Floats, Indices, Mask, is_instance
 from ._extras import import_extra
-from ._labelled import Encoding, declared_levels, in_declared_order, pandas_index
+from ._labelled import Encoding, column_labels, declared_levels, in_declared_order, pandas_index
 from ._matrix import Matrix, as_matrix
 
 nw = import_extra("narwhals.stable.v2", "frames")
@@ -32,13 +32,13 @@ class _Factor(NamedTuple):
 
 def from_frame(X: Any, *, intercept: bool) -> Matrix:
     """Without an intercept, the first categorical column keeps its reference level."""
-    frame, sources = open_frame(X)
-    array = _all_numbers(frame)
+    sources, array = column_names(X), _all_numbers(X)
     if array is not None:
         matrix = as_matrix(array)
         return replace(matrix, names=sources, encoding=Encoding(sources), index=pandas_index(X))
-    columns = [read_column(series) for series in frame.iter_columns()]
-    names, widths, levels = [], [], {}
+    columns = [read_column(series) for series in open_frame(X).iter_columns()]
+    names, widths = [], []
+    levels: dict[str, list[Any]] = {}
     for source, column in zip(sources, columns, strict=True):
         own = [source]
         if isinstance(column, _Factor):
@@ -49,40 +49,45 @@ def from_frame(X: Any, *, intercept: bool) -> Matrix:
         widths.append(len(own))
     _refuse_repeats(names)
     encoding = Encoding(sources, np.array(widths) if levels else None, levels)
-    matrix = as_matrix(_assemble(columns, widths, len(frame)))
+    matrix = as_matrix(_assemble(columns, widths, len(X)))
     return replace(matrix, names=tuple(names), encoding=encoding, index=pandas_index(X))
 
 
 def like_fitted(X: Any, encoding: Encoding) -> Any:
     """The values of a new frame, in the columns of a fit. Other columns are ignored."""
-    frame, sources = open_frame(X)
+    sources = column_names(X)
+    if sources == encoding.sources and not encoding.levels:
+        array = _all_numbers(X)
+        if array is not None and not np.isnan(array.sum()):
+            return array
+    place = {source: j for j, source in enumerate(sources)}
+    if absent := [source for source in encoding.sources if source not in place]:
+        raise ValueError(f"X lacks column {absent[0]!r}, which the fit had")
+    frame = open_frame(X)[:, [place[source] for source in encoding.sources]]
     if sources != encoding.sources:
-        place = {source: j for j, source in enumerate(sources)}
-        if absent := [source for source in encoding.sources if source not in place]:
-            raise ValueError(f"X lacks column {absent[0]!r}, which the fit had")
-        frame = frame[:, [place[source] for source in encoding.sources]]
-    array = None if encoding.levels else _all_numbers(frame)
-    if array is not None and not np.isnan(array.sum()):
-        return array
+        return like_fitted(frame.to_native(), encoding)
     columns = [
         read_like(series, encoding.levels.get(source))
-        for source, series in zip(encoding.sources, frame.iter_columns(), strict=True)
+        for source, series in zip(sources, frame.iter_columns(), strict=True)
     ]
     return _assemble(columns, np.bincount(encoding.source_of()).tolist(), len(frame))
 
 
-def open_frame(X: Any) -> tuple[Any, tuple[str, ...]]:
-    """As a narwhals frame, and its columns' names as text."""
-    if pandas_index(X) is not None:
-        names = X.columns.tolist()
-    else:
-        names = X.column_names if hasattr(X, "column_names") else None
-    if names is not None:
-        _refuse_repeats(names := list(map(str, names)))
+def open_frame(X: Any) -> Any:
+    """As a narwhals frame."""
     frame = nw.from_native(X, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         raise TypeError(f"X must be a data frame in memory, not a {type(X).__name__}: collect it")
-    return frame, tuple(frame.columns if names is None else names)
+    return frame
+
+
+def column_names(X: Any) -> tuple[str, ...]:
+    """As text. They must be distinct."""
+    if is_instance(X, "polars", "DataFrame"):  # which allows no others
+        return tuple(X.columns)
+    names = list(map(str, column_labels(X)))
+    _refuse_repeats(names)
+    return tuple(names)
 
 
 def _refuse_repeats(names: list[str]) -> None:
@@ -90,27 +95,26 @@ def _refuse_repeats(names: list[str]) -> None:
         raise ValueError(f"X has more than one column {Counter(names).most_common(1)[0][0]!r}")
 
 
-def _all_numbers(frame: Any) -> Any:
-    """In one conversion, if the dtypes allow. Wide frames are too slow to read by column."""
-    native = frame.to_native()
-    if not frame.shape[1]:
-        return np.empty(frame.shape)
-    if frame.implementation.is_pandas():
-        dtypes = set(native.dtypes.tolist())
+def _all_numbers(X: Any) -> Any:
+    """In one conversion, if the dtypes allow. Even opening a wide frame in narwhals is slow."""
+    if is_instance(X, "pandas", "DataFrame"):
+        dtypes = set(X.dtypes.tolist())
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-            return native.to_numpy()
-        if all(getattr(dtype, "fill_value", 1) == 0 and dtype.kind in "biuf" for dtype in dtypes):
-            return native.sparse.to_coo() if len(dtypes) == 1 else None
-    elif frame.implementation.is_polars():
-        if all(dtype.is_float() or dtype.is_integer() for dtype in set(native.dtypes)):
-            return native.to_numpy()
-    elif frame.implementation.is_pyarrow():
+            return X.to_numpy()
+        if all(
+            dtype.kind in "iuf" and str(getattr(dtype, "fill_value", "")) in ("0", "0.0")
+            for dtype in dtypes
+        ):
+            return X.sparse.to_coo()
+    elif is_instance(X, "polars", "DataFrame"):
+        kinds: set[Any] = set(map(type, X.dtypes))
+        if all(kind.is_float() or kind.is_integer() for kind in kinds):
+            return X.to_numpy()
+    elif is_instance(X, "pyarrow", "Table") and 0 not in X.shape:
         types = import_extra("pyarrow.types", "frames")
-        if all(types.is_floating(t) or types.is_integer(t) for t in set(native.schema.types)):
-            batch = native.combine_chunks().to_batches()
-            return (
-                batch[0].to_tensor(null_to_nan=True, row_major=False).to_numpy() if batch else None
-            )
+        if all(types.is_floating(kind) or types.is_integer(kind) for kind in set(X.schema.types)):
+            (batch,) = X.combine_chunks().to_batches()
+            return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
     return None
 
 
@@ -119,7 +123,7 @@ def read_column(series: Any) -> Floats | _Factor:
     values = _values(series)
     is_categorical = series.dtype in (nw.Categorical, nw.Enum)
     if not is_categorical and _holds_numbers(values):
-        return values.astype(np.float64)
+        return np.asarray(values, np.float64)
     factor = _factor(series.name, values, declared_levels(series.to_native()))
     if not is_categorical:
         _refuse_misread_text(series.name, factor)
@@ -132,7 +136,7 @@ def read_like(series: Any, levels: list[Any] | None) -> Floats | _Factor:
     if levels is None:
         if not _holds_numbers(values):
             raise ValueError(f"X's column {name!r} held numbers in the fit, but now holds text")
-        return values.astype(np.float64)
+        return np.asarray(values, np.float64)
     known = {level: code for code, level in enumerate(levels)}
     codes = np.array([known.get(value, -1) for value in values.tolist()], np.intp)
     if (codes < 0).any():

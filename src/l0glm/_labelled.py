@@ -29,6 +29,11 @@ def is_frame(values: object) -> bool:
     return hasattr(type(values), "columns")
 
 
+def column_labels(frame: Any) -> list[Any]:
+    labels = frame.schema.names if hasattr(type(frame), "column_names") else frame.columns
+    return list(labels.tolist() if hasattr(labels, "tolist") else labels)
+
+
 def pandas_index(values: Any) -> Any:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(values, (pandas.Series, pandas.DataFrame)):
@@ -55,7 +60,7 @@ def check_aligned(index: Any, **arguments: object) -> None:
 def declared_levels(values: Any, *, ordered_only: bool = False) -> list[Any] | None:
     """Of a pandas categorical, a Polars enum, an ordered Arrow dictionary, or a frame of one."""
     if is_frame(values) and values.shape[1] == 1:
-        values = values[next(iter(getattr(values, "column_names", values.columns)))]
+        values = values[column_labels(values)[0]]
     dtype: Any = getattr(values, "dtype", None)
     if type(dtype).__name__ == "Enum":
         return list(dtype.categories)

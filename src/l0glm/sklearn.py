@@ -12,7 +12,14 @@ from . import families
 from ._checks import Floats, encode_labels, per_row, require
 from ._extras import import_extra
 from ._fit import fit
-from ._labelled import check_aligned, declared_levels, in_declared_order, is_frame, pandas_index
+from ._labelled import (
+    check_aligned,
+    column_labels,
+    declared_levels,
+    in_declared_order,
+    is_frame,
+    pandas_index,
+)
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")
@@ -75,6 +82,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         check_aligned(pandas_index(X), y=y, **per_sample)
+        if is_frame(X) and set(map(type, labels := column_labels(X))) == {str}:
+            # What validate_data would set, which on a wide frame takes as long as the fit.
+            self.feature_names_in_, self.n_features_in_ = np.array(labels, object), len(labels)
+            return X
         return validate_data(
             self, X, skip_check_array=is_frame(X), accept_sparse=True, ensure_all_finite=False
         )
