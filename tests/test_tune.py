@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse, special
 from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
@@ -136,6 +137,12 @@ def test_forms_of_cv_agree():
     np.testing.assert_allclose(scores(list("abcd" * 50), sparse.csr_array(X)), scores(LABELS))
     for splitter in StratifiedKFold(3), TimeSeriesSplit(2):
         np.testing.assert_array_equal(scores(splitter), scores(list(splitter.split(X, y))))
+
+
+def test_fold_labels_must_be_aligned_with_a_frame():
+    X, y, _ = simulate()
+    with pytest.raises(ValueError, match="cv"):
+        l0glm.tune(pd.DataFrame(X), y, criterion="cv", cv=pd.Series(LABELS)[::-1])
 
 
 def test_folds_are_stratified_and_share_out_repeats(rng):

@@ -13,6 +13,7 @@ import numpy as np
 from . import families
 from ._checks import Floats, Indices, as_array, encode_labels, whole_number
 from ._core.task import Goal
+from ._labelled import check_aligned
 from ._problem import Problem
 from ._progress import Progress
 from ._solution import Solution
@@ -91,6 +92,7 @@ class Resampler:
         if isinstance(cv, (list, tuple)) and cv and isinstance(cv[0], (list, tuple)):
             folds = [self._given_fold(pair) for pair in cv]
         else:
+            check_aligned(self.whole.matrix.index, cv=cv)
             labels, codes = encode_labels(cv, "cv")
             if codes.shape != (n,):
                 raise ValueError(f"cv must have a label for each of {n} rows, not {codes.shape}")

@@ -25,6 +25,8 @@ _SHOWN = 10  # columns in the repr
 class Stability:
     """The result of `stability`."""
 
+    __module__ = "l0glm"  # pickles name the public path, which will not move
+
     frequency: Floats
     """The share of subsamples that select each column: (p,), or (p, channels) if each channel
     has its own support. It is 1 for mandatory columns."""

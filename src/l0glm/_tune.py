@@ -37,6 +37,8 @@ _TIE = 1e-11  # relative; the same model reached from two sides differs by round
 class Tuning:
     """The result of `tune`. Arrays have one entry per grid point."""
 
+    __module__ = "l0glm"  # pickles name the public path, which will not move
+
     criterion: str
     """The name of what was scored, or "cv"."""
     penalties: Floats
