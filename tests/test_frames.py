@@ -59,6 +59,7 @@ def test_numeric_frames_and_columns(make, table):
         (["1", "1,5", "2", "3"], "'1,5' at row 1"),
         (["1", "?", "2", "3"], r"'\?' at row 1"),
         (["u", "u ", "v", "u"], "spaces"),
+        (["caf\u00e9", "cafe\u0301", "v", "v"], "spelling"),
     ],
 )
 def test_bad_columns_are_named(make, values, message):
@@ -160,6 +161,12 @@ def test_a_count_that_no_column_reaches_is_refused():
         with pytest.raises(ValueError, match="positive at row 2"):
             l0glm.nnpois(form, y, intercept=False)
     assert l0glm.nnpois(X, y, intercept=False, offset=np.ones(4)).converged
+
+
+def test_levels_that_differ_in_case_are_kept_with_a_warning():
+    with pytest.warns(UserWarning, match="'AA' and 'Aa'"):
+        fit = l0glm.fit(pd.DataFrame({"gene": ["AA", "Aa", "b", "b"]}), [1, 2, 3, 5])
+    assert fit.feature_names == ["gene[Aa]", "gene[b]"]
 
 
 def test_a_lazy_frame_is_refused():

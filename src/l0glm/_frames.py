@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+import warnings
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
@@ -32,11 +34,12 @@ class _Factor(NamedTuple):
 
 def from_frame(X: Any, *, intercept: bool) -> Matrix:
     """Without an intercept, the first categorical column keeps its reference level."""
-    sources, array = column_names(X), _all_numbers(X)
+    array = _all_numbers(X)
     if array is not None:
-        matrix = as_matrix(array)
+        matrix, sources = as_matrix(array), column_names(X)
         return replace(matrix, names=sources, encoding=Encoding(sources), index=pandas_index(X))
-    columns = [read_column(series) for series in open_frame(X).iter_columns()]
+    frame, sources = open_frame(X), column_names(X)
+    columns = [read_column(series) for series in frame.iter_columns()]
     names, widths = [], []
     levels: dict[str, list[Any]] = {}
     for source, column in zip(sources, columns, strict=True):
@@ -75,6 +78,8 @@ def like_fitted(X: Any, encoding: Encoding) -> Any:
 
 def open_frame(X: Any) -> Any:
     """As a narwhals frame."""
+    if pandas_index(X) is not None or hasattr(type(X), "column_names"):
+        column_names(X)  # narwhals refuses repeats too, but less clearly
     frame = nw.from_native(X, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         raise TypeError(f"X must be a data frame in memory, not a {type(X).__name__}: collect it")
@@ -200,11 +205,26 @@ def _refuse_misread_text(name: object, factor: _Factor) -> None:
             f"{factor.levels[factor.codes[row]]!r} at row {row}: convert it to numbers or, "
             "if these are labels, to a categorical dtype"
         )
-    if len(set(stripped)) < len(stripped):
-        raise ValueError(
-            f"X's column {str(name)!r} has level {Counter(stripped).most_common(1)[0][0]!r} "
-            "both with and without surrounding spaces: strip them"
+    _check_spellings(str(name), factor.levels)
+
+
+def _check_spellings(name: str, levels: list[str]) -> None:
+    """Levels that look the same are refused. Those like "Aa" and "AA" may be meant."""
+    first_spelling: dict[str, tuple[str, str]] = {}
+    doubt = None
+    for level in levels:
+        looks = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", level))).strip()
+        other, other_looks = first_spelling.setdefault(looks.casefold().rstrip("."), (level, looks))
+        if other == level:
+            continue
+        doubt = (
+            f"X's column {name!r} has levels {other!a} and {level!a}, which differ only in spaces "
+            "or spelling: merge them or, if both are meant, use a categorical dtype"
         )
+        if other_looks == looks:
+            raise ValueError(doubt)
+    if doubt:
+        warnings.warn(doubt, stacklevel=2)
 
 
 def _assemble(columns: list[Floats | _Factor], widths: list[int], n: int) -> Any:

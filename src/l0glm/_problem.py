@@ -213,14 +213,13 @@ class Problem:
 
     def _refuse_unreachable_rows(self, bounded: Mask | None) -> None:
         """For links under which a predictor of zero is a mean of zero."""
-        impossible = self.matrix.rows_without_rise(bounded) & self.present & (self.y > 0)
+        impossible = self.matrix.rows_without_rise(bounded) & self.present[0] & (self.y[0] > 0)
         if self.offset is not None:
-            impossible &= self.offset <= 0
+            impossible &= self.offset[0] <= 0
         if impossible.any():
-            place = place_of(impossible.T if self.layout.has_channels else impossible[0])
             raise ValueError(
-                f"y is positive at {place}, where neither a column of X nor the offset can give "
-                "a positive mean: use an intercept, or drop that row"
+                f"y is positive at {place_of(impossible)}, where neither a column of X nor the "
+                "offset can give a positive mean: use an intercept, or drop that row"
             )
 
     def _describe_columns(self, bounded: Mask | None, start: object) -> None:
@@ -236,7 +235,8 @@ class Problem:
             self.start = resolve_start(start, blocks.n_columns, layout.n_channels, contrasts)
         is_gaussian = isinstance(self.family, families.Gaussian)
         needs_positive_predictor = layout.link in ("identity", "sqrt") and not is_gaussian
-        if needs_positive_predictor and not layout.has_intercept:
+        # Of several channels, one that fails must not stop the others.
+        if needs_positive_predictor and not layout.has_intercept and layout.n_channels == 1:
             self._refuse_unreachable_rows(bounded)
         intercept_is_baseline = bounded is not None and needs_positive_predictor
         self.task.set_columns(

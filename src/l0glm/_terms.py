@@ -124,7 +124,7 @@ def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
         listed |= solution.column < 0
     entries = np.flatnonzero(listed)
     entries = entries[np.lexsort((solution.column[entries], solution.channel[entries]))]
-    total = len(found) + len(entries) * values.shape[1]
+    total = len(found) + values[entries].size
     sample = np.broadcast_to(sample_sizes(layout, fit.penalty), layout.n_channels)
 
     @cache
