@@ -43,7 +43,7 @@ def test_channels(rng, shared):
     fit = l0glm.fit(X, Y, shared_support=shared)
     for quick, refitted in zip(fit.summary().rows, fit.summary(X, Y).rows, strict=True):
         assert quick.worsening == pytest.approx(refitted.worsening)
-    assert "5 more rows" in fit.summary(max_rows=4)
+    assert f"{len(fit.summary().rows) - 4} more rows" in fit.summary(max_rows=4)
     with pytest.raises(ValueError, match="do not reproduce"):
         fit.summary(X, Y[::-1])
 
@@ -65,3 +65,50 @@ def test_notes_and_escaping(rng):
     for note in ("separated by <b>", "positive class is sick", "size cap"):
         assert note in summary
     assert "<b>" not in summary._repr_html_() and "&lt;b&gt;" in summary._repr_html_()
+
+
+def test_overdispersed_standard_errors_are_the_quasi_ones(rng):
+    X = rng.normal(size=(200, 4))
+    y = rng.poisson(np.exp(1 + X[:, 0]) * rng.gamma(2, 0.5, 200))
+    fit = l0glm.fit(X, y, "poisson")
+    quasi = sm.GLM(y, sm.add_constant(X[:, fit.support]), sm.families.Poisson()).fit(scale="X2")
+    summary = fit.summary()
+    assert "overdispersed" in summary and f"dispersion {quasi.scale:.4g}" in summary
+    assert_allclose([row.standard_error for row in summary.rows], quasi.bse, rtol=1e-3)
+
+
+def test_cox_standard_errors_equal_statsmodels():
+    X, y, _ = simulate("cox")
+    fit = l0glm.fit(X, y, "cox")
+    expected = sm.PHReg(y[:, 0], X[:, fit.support], y[:, 1], ties="efron").fit().bse
+    assert_allclose([row.standard_error for row in fit.summary().rows], expected, rtol=1e-3)
+
+
+def test_multinomial_standard_errors_equal_statsmodels():
+    X, y, _ = simulate("multinomial", n=400)
+    fit = l0glm.fit(X, y, "multinomial")
+    design, classes = sm.add_constant(X[:, fit.support]), len(fit.classes)
+    covariance = sm.MNLogit(y, design).fit(disp=False).cov_params()
+    # From differences with the first class to rows that sum to zero.
+    centring = np.kron((np.eye(classes) - 1 / classes)[:, 1:], np.eye(design.shape[1]))
+    expected = np.sqrt(np.diag(centring @ covariance @ centring.T)).reshape(classes, -1).T
+    assert_allclose([row.standard_error for row in fit.summary().rows], expected.ravel(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("penalty", ["bic", "eaicc", "ebic"])
+@pytest.mark.parametrize("groups", [None, [0, 1, 1, 2, 3]])
+def test_a_shared_row_is_one_term(rng, penalty, groups):
+    X = rng.normal(size=(100, 5))
+    Y = X[:, :3] @ rng.uniform(1, 2, (3, 3)) + rng.normal(size=(100, 3))
+    options = {"shared_support": True, "penalty": penalty, "groups": groups}
+    fit = l0glm.fit(X, Y, **options)
+    smaller = l0glm.select(X, Y, [np.setdiff1d(fit.support, [1, 2] if groups else [1])], **options)
+    found = [row.worsening for row in fit.summary().rows if row.name == "x1"]
+    assert_allclose(found, [smaller.criterion() - fit.criterion()] * 3, atol=1e-4)
+
+
+def test_a_term_that_separates_one_channel_has_no_approximate_worsening(rng):
+    X = rng.normal(size=(200, 3))
+    Y = np.c_[X[:, 0] > 0, X[:, 0] > rng.normal(size=200)].astype(float)
+    rows = l0glm.fit(X, Y, "binomial", shared_support=True).summary().rows
+    assert [np.isnan(row.worsening) for row in rows if row.name == "x0"] == [True, True]

@@ -52,32 +52,40 @@ def _say_empty(ax: Any) -> Any:
     return ax
 
 
-def plot_fit(fit: Fit, ax: Any) -> Any:
+def plot_fit(fit: Fit, X: object, y: object, offset: Any, ax: Any) -> Any:
+    if X is not None and y is not None:
+        return plot_signal(fit, X, y, offset, 0, ax)
+    if X is not None or y is not None or offset is not None:
+        raise TypeError("plot takes X and y together, offset only with them, and ax by keyword")
     ax = _axes(ax)
     if not len(fit.support):
         return _say_empty(ax)
     if fit._layout.n_channels > 1:
         return _heat_map(ax, fit.coef, fit.support, fit.selected, "coefficient")
-    coef = fit.coef[fit.support].reshape(len(fit.support), -1)
-    errors, real = np.full_like(coef, np.nan), np.isin(fit._solution.column, fit.support)
-    places = np.searchsorted(fit.support, fit._solution.column[real])
-    errors[places] = _terms.standard_errors(fit)[real]
-    handles = []
-    for i in range(coef.shape[1]):
-        if len(coef) > _MOST_NAMED:
-            handles.append(ax.vlines(fit.support, 0, coef[:, i], color=f"C{i}"))
-        else:
-            rows = np.arange(len(coef)) + 0.6 * ((i + 0.5) / coef.shape[1] - 0.5)
-            handles.append(ax.errorbar(coef[:, i], rows, xerr=errors[:, i], fmt="o"))
+    if isinstance(fit.family, families.Multinomial):
+        _heat_map(ax, fit.coef, fit.support, fit.selected, "coefficient")
+        return _name_classes(ax, [_label(name) for name in fit._layout.classes])
+    coef = fit.coef[fit.support].ravel()
     if len(coef) > _MOST_NAMED:
+        ax.vlines(fit.support, 0, coef)
         ax.axhline(0, color="0.6", linewidth=0.8)
         ax.set(xlabel="column", ylabel="coefficient", xlim=(-1, len(fit.coef)))
-    else:
-        ax.axvline(0, color="0.6", linewidth=0.8)
-        ax.set_xlabel("coefficient ± standard error, given the model")
-        _name_rows(ax, fit.selected)
-    if isinstance(fit.family, families.Multinomial) and len(handles) <= _MOST_IN_LEGEND:
-        _legend(ax, handles, fit._layout.classes, title="class")
+        return ax
+    errors, real = np.full_like(coef, np.nan), np.isin(fit._solution.column, fit.support)
+    places = np.searchsorted(fit.support, fit._solution.column[real])
+    errors[places] = _terms.standard_errors(fit)[real, 0]
+    ax.errorbar(coef, np.arange(len(coef)), xerr=errors, fmt="o")
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.set_xlabel("coefficient ± standard error, given the model")
+    _name_rows(ax, fit.selected)
+    return ax
+
+
+def _name_classes(ax: Any, names: Sequence[str]) -> Any:
+    ax.set_xlabel("class")
+    if len(names) <= _MOST_NAMED:
+        angle = 90 if sum(map(len, names)) > _LONGEST_LABEL else 0
+        ax.set_xticks(range(len(names)), names, rotation=angle, parse_math=False, usetex=False)
     return ax
 
 
@@ -129,8 +137,9 @@ def plot_signal(fit: Fit, X: object, y: object, offset: Any, channel: int, ax: A
         # Under other links a peak's height is not on the scale of y.
         heights = heights if fit.link == "identity" else fitted[apexes, channel]
         ax.vlines(apexes, 0, heights, color="C3", linewidth=1.2, label="peaks", zorder=3)
-    ax.set(xlabel="row", ylabel="signal")
-    ax.legend(loc="upper right")
+    ax.set(xlabel="row", ylabel=f"signal in channel {channel}" if channels > 1 else "signal")
+    ax.margins(y=0.12)  # room for the legend above the tallest peak
+    ax.legend(loc="upper right", ncols=3, frameon=False)
     return ax
 
 

@@ -74,6 +74,9 @@ def _heading(fit: Fit) -> list[str]:
         scores += [f"loglik {fit.loglik:.6g}", f"criterion {fit.criterion():.6g}"]
     if fit.family.dispersion != "none":
         scores.append(f"dispersion {_span(fit.dispersion)}")
+    elif np.any(fit.overdispersed):
+        pearson = fit._solution.pearson[fit._solution.overdispersed]
+        scores.append(f"Pearson's dispersion {_span(pearson)}")
     if fit.theta is not None:
         scores.append(f"theta {_span(fit.theta)}")
     title = f"{fit.family.name} family, {fit.link} link, selected by {penalty}"

@@ -54,10 +54,19 @@ def is_quadratic(fit: Fit) -> bool:
 def quadratic_loss(fit: Fit) -> Loss:
     solution, layout = fit._solution, fit._layout
 
+    real = np.flatnonzero(solution.column >= 0)
+    block = np.full(len(solution.column), -1)
+    block[real] = layout.blocks.containing(solution.column[real])
+
     def loss(channel: int, entry: int) -> float:
-        if layout.shared_support:
-            return float(solution.loss_without[solution.column == solution.column[entry]].sum())
-        return float("nan" if solution.diverges[entry] else solution.loss_without[entry])
+        term = np.flatnonzero(block == block[entry])
+        if not layout.shared_support:
+            term = term[solution.channel[term] == channel]
+        if solution.diverges[term].any():  # Wald's statistic says nothing under separation
+            return float("nan")
+        # Every entry of a block carries the whole block's loss in its channel.
+        one_per_channel = term[np.unique(solution.channel[term], return_index=True)[1]]
+        return float(solution.loss_without[one_per_channel].sum())
 
     return loss
 

@@ -327,9 +327,9 @@ class Fit:
         """
         return summarise(self, X, y, max_rows, fit_options)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draws the coefficients, as a heat map if there are channels. Returns the axes."""
-        return _plots.plot_fit(self, ax)
+    def plot(self, X: Any = None, y: Any = None, *, offset: Any = None, ax: Any = None) -> Any:
+        """Draws the coefficients or, given X and y, `plot_signal`. Returns the axes."""
+        return _plots.plot_fit(self, X, y, offset, ax)
 
     def plot_signal(
         self, X: Any, y: Any, *, offset: Any = None, channel: int = 0, ax: Any = None
