@@ -60,7 +60,8 @@ with open("source/pyproject.toml", "rb") as file:
         print(requirement.replace(">=", "=="))
 PYTHON
   new_environment "$oldest_python" user
-  pip install --quiet --no-compile --requirement floors.txt "$(built_wheel)[test]"
+  # Newer PyArrow needs NumPy 2 without declaring it.
+  pip install --quiet --no-compile --requirement floors.txt "pyarrow<20" "$(built_wheel)[test]"
   (cd source && pytest)
 }
 
