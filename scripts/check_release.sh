@@ -60,8 +60,9 @@ with open("source/pyproject.toml", "rb") as file:
         print(requirement.replace(">=", "=="))
 PYTHON
   new_environment "$oldest_python" user
-  # Newer PyArrow needs NumPy 2 without declaring it.
-  pip install --quiet --no-compile --requirement floors.txt "pyarrow<20" "$(built_wheel)[test]"
+  # Later releases of these two need a newer NumPy or SciPy without declaring it.
+  pip install --quiet --no-compile --requirement floors.txt "pyarrow<20" "pandas<3" \
+    "$(built_wheel)[test]"
   (cd source && pytest)
 }
 

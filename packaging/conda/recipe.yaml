@@ -30,7 +30,7 @@ requirements:
     - scipy >=1.13
   run:
     - python
-    - numpy >=1.26
+    - numpy >=1.26.4
     - scipy >=1.13
     - threadpoolctl >=3.5
 
