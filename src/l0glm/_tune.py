@@ -174,7 +174,7 @@ def _lowest(grid: Floats, scores: Floats, margin: float = 0.0) -> Indices:
     return near[np.argsort(-grid[near], kind="stable")]
 
 
-def _path_goals(problem: Problem, grid: Floats, solver: Solver) -> list[list[Goal]]:
+def _path_goals(problem: Problem, grid: Floats) -> list[list[Goal]]:
     """For each penalty, largest first, goals that give it the cap that `fit` would.
 
     On wide data `fit` takes its cap from the default criterion's model. That model is the same
@@ -189,16 +189,14 @@ def _path_goals(problem: Problem, grid: Floats, solver: Solver) -> list[list[Goa
         for i in capped[1:]:
             path[i] = [planner.goal(values[i], limit=Limit.SAME)]
         return path
-    (cautious,) = solver(problem, planner.select(EAICC()))
-    if (cautious.pearson > 0).all():
-        held = {"dispersion": Dispersion.KNOWN, "known_dispersion": cautious.pearson.copy()}
-        for i in capped:
-            path[i] = [planner.goal(values[i], Method.SEARCH, reported=False, **held), path[i][-1]]
+    held = {"dispersion": Dispersion.REMEMBERED, "reported": False}
+    for i in capped[1:]:
+        path[i] = [planner.goal(values[i], Method.SEARCH, **held), path[i][-1]]
     return path
 
 
 def _solve_path(problem: Problem, grid: Floats, solver: Solver) -> list[Solution]:
-    goals = [goal for point in _path_goals(problem, grid, solver) for goal in point]
+    goals = [goal for point in _path_goals(problem, grid) for goal in point]
     return _in_grid_order(grid, solver(problem, goals))
 
 
@@ -220,7 +218,7 @@ def _by_criterion(
     if len(goals) > 1:
         path = [[planner.goal(Constant(value), limit=Limit.SAME)] for value in -np.sort(-others)]
     else:
-        path = _path_goals(problem, others, partial(solve, threads=threads))
+        path = _path_goals(problem, others)
     rescoring = _rescoring(problem, planner, criterion, threads)
     goals = [goal for point in (goals, *path) for goal in point + rescoring]
     with Progress(progress, len(grid), "penalty") as bar:

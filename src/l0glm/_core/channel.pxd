@@ -16,6 +16,7 @@ cdef class Channel(Workspace):
     cdef Tableau tableau
     cdef index number
     cdef bint is_quasi  # selection takes Pearson's dispersion
+    cdef double inherited  # dispersion
     cdef Scale scale
     cdef Scale local  # `scale`, adjusted to give the profile likelihood's slope at the fit
     cdef double* coef  # over the working set, like the next two

@@ -8,6 +8,8 @@ from .task cimport of_channel
 from .vmath cimport copy, dot, largest, smallest, total, zero
 from .working_set cimport coefficients_in, first_coefficient
 
+from .wide_tableau import WideTableau
+
 # A proposed start this much worse than predicted, in -2 loglik, has overshot.
 cdef double OVERSHOOT = 50
 
@@ -20,7 +22,7 @@ cdef class Channel(Workspace):
         self.family.threads = self.anchor.threads = working.panel.probe.threads
         self.newton = Newton(working, self.family)
         self.gram = Gram(working, self.anchor) if twin is None else twin.gram
-        self.tableau = Tableau(working, self.gram)
+        self.tableau = WideTableau(working, self.gram)
 
     cdef int bind(self, index number) except -1 nogil:
         self.number = number

@@ -126,7 +126,7 @@ cdef class Explorer(Workspace):
         return p <= FEW_COLUMNS or (p <= n and n * p * p <= CHEAP_GRAM)
 
     cdef bint _is_small(self) noexcept nogil:
-        if self.working.panel.is_sparse:
+        if self.working.panel.is_sparse and self.working.scalar:
             return self.task.design.p <= FEW_SPARSE_COLUMNS
         return self._affords_gram() or self.task.design.n * self.task.design.p <= FEW_ENTRIES
 

@@ -8,6 +8,7 @@ cdef class Kicks(Workspace):
     cdef Moves moves
     cdef AdaptiveRidge ridge
     cdef bint tries_pairs  # of single columns in one channel; it costs a whole Gram matrix
+    cdef bint adds_many
     cdef Ranked* _queue
     cdef index _count
 

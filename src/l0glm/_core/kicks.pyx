@@ -24,6 +24,7 @@ cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each o
 cdef class Kicks(Workspace):
     def __init__(self, Moves moves):
         self.moves, self.ridge = moves, AdaptiveRidge(moves.model)
+        self.adds_many = True
 
     cdef void _add(self, int kind, index argument, double barrier) noexcept nogil:
         self._queue[self._count] = Ranked(barrier, argument * <index>KINDS + kind)
@@ -67,10 +68,11 @@ cdef class Kicks(Workspace):
                 self._add(FORCE, move.entering, move.value - base)
         if self.tries_pairs:
             self._add(PAIR, 0, 0)
-        self._add(OVERSHOOT, 2 + size // 2, 0)
-        self._add(GROW, LEAST_GROWTH, 0)
-        self._add(GROW, 2 * LEAST_GROWTH, charge / 2)
-        self._add(RIDGE, 0, charge)
+        if self.adds_many:
+            self._add(OVERSHOOT, 2 + size // 2, 0)
+            self._add(GROW, LEAST_GROWTH, 0)
+            self._add(GROW, 2 * LEAST_GROWTH, charge / 2)
+            self._add(RIDGE, 0, charge)
         sort_ranked(self._queue, self._count)
         return self._count
 

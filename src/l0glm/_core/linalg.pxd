@@ -16,6 +16,13 @@ cdef void add_gram(
     double factor, const double* a, index rows, index columns, index stride,
     double* out, index out_stride,
 ) noexcept nogil
+cdef void divide_by_factor(
+    const double* factor, index order, bint transposed, double* b, index rows, index stride
+) noexcept nogil
+cdef void add_outer(
+    double factor, index rows, index columns, index depth, const double* a, index a_stride,
+    const double* b, index b_stride, double* out, index out_stride,
+) noexcept nogil
 cdef void multiply(
     bint transpose_a, bint transpose_b, index rows, index columns, index depth,
     const float* a, index a_stride, const float* b, index b_stride,

@@ -1,6 +1,6 @@
 """SciPy's BLAS and LAPACK, by value. Matrices are column-major and factors lower triangular."""
 
-from scipy.linalg.cython_blas cimport dsyrk, dtbsv, dtrsm, dtrsv, sgemm
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtbsv, dtrsm, dtrsv, sgemm
 from scipy.linalg.cython_lapack cimport dlauum, dpbtrf, dpotrf, dptsv, dtrtri
 
 cdef int ONE = 1
@@ -79,6 +79,26 @@ cdef void add_gram(
     cdef double keep = 1
     if rows and columns:
         dsyrk("L", "T", &order, &depth, &factor, <double*>a, &lda, &keep, out, &ldc)
+
+
+cdef void divide_by_factor(
+    const double* factor, index order, bint transposed, double* b, index rows, index stride
+) noexcept nogil:
+    """B times the inverse of a packed factor, or of its transpose."""
+    cdef int m = rows, n = order, ldb = stride
+    cdef double one = 1
+    dtrsm("R", "L", orientation(transposed), "N", &m, &n, &one, <double*>factor, &n, b, &ldb)
+
+
+cdef void add_outer(
+    double factor, index rows, index columns, index depth, const double* a, index a_stride,
+    const double* b, index b_stride, double* out, index out_stride,
+) noexcept nogil:
+    """out += factor * A B'."""
+    cdef int m = rows, n = columns, k = depth, lda = a_stride, ldb = b_stride, ldc = out_stride
+    cdef double one = 1
+    if rows and columns and depth:
+        dgemm("N", "T", &m, &n, &k, &factor, <double*>a, &lda, <double*>b, &ldb, &one, out, &ldc)
 
 
 cdef void multiply(

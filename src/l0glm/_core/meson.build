@@ -71,6 +71,7 @@ modules = [
   'tableau',
   'task',
   'threads',
+  'wide_tableau',
   'windows',
   'working_set',
 ]

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, M_LN2, exp, log
 from libc.stdint cimport uint64_t
 
 from .family cimport Family
-from .task cimport GUARDED, INHERITED, KNOWN, QUASI, SEARCH, of_channel
+from .task cimport GUARDED, INHERITED, KNOWN, QUASI, REMEMBERED, SEARCH, of_channel
 from .vmath cimport index
 
 cdef enum:
@@ -31,7 +31,10 @@ cdef void set_dispersion(Channel channel, Goal goal) noexcept nogil:
     if goal.dispersion == KNOWN:
         channel.fix_dispersion(of_channel(goal.known_dispersion, channel.number)[0])
     elif goal.dispersion == INHERITED:
-        channel.fix_dispersion(pearson_of(channel))
+        channel.inherited = pearson_of(channel)
+        channel.fix_dispersion(channel.inherited)
+    elif goal.dispersion == REMEMBERED:
+        channel.fix_dispersion(channel.inherited)
     else:
         channel.free_dispersion(1 if goal.dispersion == GUARDED else 0)
 

@@ -3,6 +3,9 @@ from .memory cimport Ranked, Workspace
 from .vmath cimport index
 from .working_set cimport Support, WorkingSet
 
+cdef enum:
+    WIDE = 64  # a block with more coefficients is swept in such panels, and never swapped
+
 cdef enum Level:  # the snapshots that can be kept at once
     BASE
     UNDO
@@ -54,5 +57,9 @@ cdef class Tableau(Workspace):
     cdef int _make_room(self, index rank) except -1 nogil
     cdef int _fetch(self, index coefficient) except -1 nogil
     cdef int _pivot(self, index j) except -1 nogil
+    cdef int _sweep(self, index block, bint entering, const double* values) except -1 nogil
+    cdef int _pivot_panel(self, index first, bint entering) except -1 nogil
+    cdef void _remove_row(self, index j) noexcept nogil
+    cdef void _append_row(self, index j, const double* row) noexcept nogil
     cdef void _set_square_line(self, index j, const double* line) noexcept nogil
     cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil

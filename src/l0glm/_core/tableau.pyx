@@ -9,8 +9,9 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
 from .curvature cimport gram_column, has_column
+from .linalg cimport cholesky, solve_lower
 from .memory cimport keep_lowest
-from .vmath cimport add_scaled, copy, largest, padded, vectorised
+from .vmath cimport add_scaled, copy, dot, largest, padded, vectorised, zero
 from .working_set cimport coefficients_in, first_coefficient
 
 # A column with less than this share of its square left cannot enter.
@@ -84,6 +85,15 @@ cdef double quadratic_form(
     """v' inverse(M) v by elimination, without the pivots that floor and lower rule out."""
     cdef double result = 0, factor
     cdef index j, i
+    if size > WIDE and (lower == NULL or largest(lower, size) < 0):
+        for j in range(size):
+            if matrix[j + j * size] > (floor[j] if floor else 0):
+                matrix[j + j * size] *= 1 + COLLINEAR
+            else:
+                matrix[j + j * size], vector[j] = 1e300, 0
+        j = cholesky(matrix, size, size)
+        solve_lower(matrix, j, size, vector, False)
+        return dot(vector, vector, j)
     for j in range(size):
         if matrix[j + j * size] > (floor[j] if floor else 0) and (
             lower == NULL or vector[j] > lower[j]
@@ -150,10 +160,9 @@ cdef class Tableau(Workspace):
         self.doubles(&self._small, most * (most + 1))
 
         self.now.deviance, self.now.rank = deviance, 0
-        for a in range(count * width):
-            j = support.columns[a // width] * width + a % width
-            if coef[j] > self.working.lower[j]:
-                self._pivot(j)
+        for block in range(self.working.n_blocks):
+            if block < self.working.n_mandatory or support.chosen[block]:
+                self._sweep(block, True, coef)
         for r in range(self.now.rank):
             self.target[self.owner[r]] += coef[self.owner[r]]
         return self.settle(support)
@@ -219,12 +228,7 @@ cdef class Tableau(Workspace):
                 return False
         else:
             copy(self.rows + row * stride, column, size)
-            self.now.rank -= 1
-            if row < self.now.rank:
-                copy(self.rows + self.now.rank * stride, self.rows + row * stride, size)
-            self.owner[row] = self.owner[self.now.rank]
-            self.row_of[self.owner[row]] = row
-            self.row_of[j] = -1
+            self._remove_row(j)
 
         cdef double inverse = 1 / column[j], factor = self.target[j] * inverse
         self.now.deviance -= factor * self.target[j] * (CAUTION if row < 0 else 1)
@@ -239,10 +243,22 @@ cdef class Tableau(Workspace):
         if self.n_squares:
             self._set_square_line(j, column)
         if row < 0:
-            copy(column, self.rows + self.now.rank * stride, size)
-            self.row_of[j], self.owner[self.now.rank] = self.now.rank, j
-            self.now.rank += 1
+            self._append_row(j, column)
         return True
+
+    cdef void _remove_row(self, index j) noexcept nogil:
+        cdef index row = self.row_of[j]
+        self.now.rank -= 1
+        if row < self.now.rank:
+            copy(self.rows + self.now.rank * self.stride, self.rows + row * self.stride, self.size)
+        self.owner[row] = self.owner[self.now.rank]
+        self.row_of[self.owner[row]] = row
+        self.row_of[j] = -1
+
+    cdef void _append_row(self, index j, const double* row) noexcept nogil:
+        copy(row, self.rows + self.now.rank * self.stride, self.size)
+        self.row_of[j], self.owner[self.now.rank] = self.now.rank, j
+        self.now.rank += 1
 
     cdef void _set_square_line(self, index j, const double* line) noexcept nogil:
         cdef index block = self.working.n_blocks - 1, a
@@ -254,23 +270,38 @@ cdef class Tableau(Workspace):
         for a in range(size):
             square[a + (j - first) * size] = square[j - first + a * size] = line[first + a]
 
-    cdef int enter(self, index block) except -1 nogil:
-        cdef index first = first_coefficient(self.working, block), j
-        cdef index column = self.working.block_start[block]
-        cdef index length = self.working.block_start[block + 1] - column
-        if length > 1:
-            self.gram.fetch(self.working.all_columns + column, length)
-        for j in range(first, first + coefficients_in(self.working, block)):
-            if self.target[j] > self.working.lower[j]:
+    cdef int _sweep(self, index block, bint entering, const double* values) except -1 nogil:
+        """Sweeps a block out, or in as far as `values` (NULL: the targets) are above the bounds."""
+        cdef index j = first_coefficient(self.working, block)
+        cdef index end = j + coefficients_in(self.working, block), alone = 0
+        while j < end:
+            if not alone and end - j > WIDE:
+                if self._pivot_panel(j, entering):
+                    self.working.panel.probe.watch.poll()
+                    j += WIDE
+                    continue
+                alone = WIDE
+            if not entering:
+                if self.row_of[j] >= 0:
+                    self._pivot(j)
+            elif (values[j] if values else self.target[j]) > self.working.lower[j]:
                 self._pivot(j)
+            j, alone = j + 1, max(alone - 1, 0)
         return 0
 
+    cdef int _pivot_panel(self, index first, bint entering) except -1 nogil:
+        """`_pivot` on WIDE coefficients at once, if a subclass can. Else False."""
+        return False
+
+    cdef int enter(self, index block) except -1 nogil:
+        cdef index column = self.working.block_start[block]
+        cdef index length = self.working.block_start[block + 1] - column
+        if length > 1 or self.working.width > WIDE:
+            self.gram.fetch(self.working.all_columns + column, length)
+        return self._sweep(block, True, NULL)
+
     cdef int leave(self, index block) except -1 nogil:
-        cdef index first = first_coefficient(self.working, block), j
-        for j in range(first, first + coefficients_in(self.working, block)):
-            if self.row_of[j] >= 0:
-                self._pivot(j)
-        return 0
+        return self._sweep(block, False, NULL)
 
     cdef int settle(self, Support support) except -1 nogil:
         """Finds the model's optimum within the bounds, and uses columns no longer collinear."""
@@ -346,6 +377,9 @@ cdef class Tableau(Workspace):
         cdef index first = first_coefficient(self.working, leaving) if leaving >= 0 else 0
         cdef index size = coefficients_in(self.working, leaving) if leaving >= 0 else 0
         cdef index stride = self.stride, a, b, block
+        if size > WIDE:
+            zero(out, self.working.n_blocks)
+            return 0
         self.doubles(&self._scratch, (1 + size) * stride + self.n_squares)
         cdef double* target = self._scratch
         cdef double* squares = target + stride
@@ -369,7 +403,13 @@ cdef class Tableau(Workspace):
         for block in range(self.working.n_blocks):
             first = first_coefficient(self.working, block)
             out[block] = 0
-            if trust[block] and block != leaving:
+            if (
+                trust[block] and block != leaving
+                and (
+                    coefficients_in(self.working, block) <= WIDE
+                    or (leaving < 0 and self.row_of[first] < 0)
+                )
+            ):
                 out[block] = CAUTION * trust[block] * quadratic_form(
                     squares + self.working.square_start[block], target + first,
                     coefficients_in(self.working, block), self.floor + first,

@@ -14,6 +14,7 @@ cpdef enum Dispersion:
     QUASI  # Pearson's estimate in the selected model, at a fixed point
     GUARDED  # 1, unless the selected model is overdispersed
     INHERITED  # Pearson's estimate in the previous goal's model
+    REMEMBERED  # the one that was last inherited
 
 cpdef enum Limit:
     GIVEN

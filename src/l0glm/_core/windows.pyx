@@ -22,9 +22,8 @@ cdef enum Progress:  # the best search that has left a window as it is now
     QUICK
     THOROUGH
 
-cdef int MOST_SWEEPS = 60
-cdef double EFFORT = 1e6  # per window
-cdef double CLARITY = 20  # channels that share that effort: together they show peaks more clearly
+cdef int MOST_SWEEPS = 60, CLEAR_CHANNELS = 8
+cdef double EFFORT = 1e6  # per window and channel
 # The banded refit disturbs all windows if it gains this much for each, or moves the dispersion
 # or the charge by this share.
 cdef double DISTURBING_GAIN = 0.1, DISTURBING_SHARE = 0.03
@@ -45,7 +44,9 @@ cdef class Worker(Workspace):
         self.working = WorkingSet(whole.working.task, whole.working.survey, panel, 1)
         self.model = Model(self.working, whole.n_channels)
         self.local = LocalSearch(self.model)
-        self.local.effort = EFFORT * max(whole.n_channels / CLARITY, 1)
+        self.local.effort = EFFORT * whole.n_channels
+        # Many channels show each peak clearly, so only their places are in doubt.
+        self.local.kicks.adds_many = whole.n_channels < CLEAR_CHANNELS
 
     cdef int load(self, Windows windows, index first, index end) except -1 nogil:
         cdef index first_row = windows.first_row[first], end_row = 0, position, c
