@@ -41,7 +41,7 @@ OPTIONS = {
 REFUSALS = (
     "is refused for multinomial", "all are zero", "start is all zeros", "at least two classes",
     "has no events", "penalty=0 asks for", "keep every mean valid", "undefined",
-    "needs its thresholds",
+    "needs its thresholds", "where neither a column",
 )  # fmt: skip
 
 

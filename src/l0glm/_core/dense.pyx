@@ -9,7 +9,7 @@ from .design cimport LANES, Design, Probe
 from .memory cimport address
 from .threads cimport spread, worthwhile
 from .vmath cimport (
-    cross_6x16, index, pieces, shifted_moments, squared_norm, total, vectorised, zero,
+    add_scaled, cross_6x16, index, pieces, shifted_moments, squared_norm, total, vectorised, zero,
 )
 
 import numpy as np
@@ -18,6 +18,7 @@ cdef enum:
     LINE = 1032  # neighbours in memory that are read together; a multiple of NARROW
     TILE_STEP = 1040  # between the lines of a tile
     ACROSS = 48  # lines that a thread takes at a time
+    ROWS = 8  # that are summed together, in a row-major array
     NARROW = 6  # columns in the product kernel
     ENOUGH_ITEMS = 16  # with fewer column chunks, threads share the rows too
     LEAST_SLAB = 512
@@ -107,17 +108,23 @@ cdef inline Part part_of(const Pass* job, index item) noexcept nogil:
 
 
 cdef vectorised add_row_moments(
-    const double* a, const double* b, const double* shift, const double* w, const double* v,
-    index n, double* sums,
+    const double** rows, const double* shift, const double* w, const double* v, index n,
+    double* out,
 ) noexcept nogil:
-    """`shifted_moments` across two rows at once; the three sums lie LINE apart."""
-    cdef double w0 = w[0], w1 = w[1], v0 = v[0], v1 = v[1], d0, d1
-    cdef index j
+    """`shifted_moments` across ROWS rows at once; the three sums lie LINE apart."""
+    cdef double[3 * LINE] sums  # a local array, which the compiler knows to overlap no row
+    cdef double first, second, product, d
+    cdef index r, j
     for j in range(n):
-        d0, d1 = a[j] - shift[j], b[j] - shift[j]
-        sums[j] += w0 * d0 + w1 * d1
-        sums[LINE + j] += w0 * d0 * d0 + w1 * d1 * d1
-        sums[2 * LINE + j] += v0 * d0 + v1 * d1
+        first = second = product = 0
+        for r in range(ROWS):
+            d = rows[r][j] - shift[j]
+            first += w[r] * d
+            second += w[r] * d * d
+            product += v[r] * d
+        sums[j], sums[LINE + j], sums[2 * LINE + j] = first, second, product
+    for r in range(3):
+        add_scaled(1, sums + r * LINE, out + r * LINE, n)
 
 
 cdef void sum_part(void* context, index item, int thread) noexcept nogil:
@@ -126,13 +133,14 @@ cdef void sum_part(void* context, index item, int thread) noexcept nogil:
     cdef const double* shift = job.shift + part.first
     cdef index row = part.first_row, column = job.first + part.first, n, j, s
     cdef double[3 * LINE] sums
-    cdef double[2 * LINE] buffer
+    cdef double[ROWS * LINE] buffer
+    cdef const double* rows[ROWS]
     cdef double[3] line_sums
-    cdef double[2] w, v
+    cdef double[ROWS] w, v
     for s in range(3):
         zero(sums + s * LINE, part.count)
     while row < part.end_row:
-        n = min(LINE if job.layout.by_columns else 2, part.end_row - row)
+        n = min(LINE if job.layout.by_columns else ROWS, part.end_row - row)
         if job.layout.by_columns:
             for j in range(part.count):
                 shifted_moments(
@@ -142,14 +150,13 @@ cdef void sum_part(void* context, index item, int thread) noexcept nogil:
                 for s in range(3):
                     sums[s * LINE + j] += line_sums[s]
         else:
-            for s in range(2):
+            for s in range(ROWS):  # the last few rows are padded with weightless repeats
                 w[s] = job.weight[row + s] if s < n else 0
                 v[s] = job.vector[row + s] if s < n else 0
-            add_row_moments(
-                line_at(job.layout, row, column, False, part.count, buffer),
-                line_at(job.layout, row + n - 1, column, False, part.count, buffer + LINE),
-                shift, w, v, part.count, sums,
-            )
+                rows[s] = line_at(
+                    job.layout, row + min(s, n - 1), column, False, part.count, buffer + s * LINE
+                )
+            add_row_moments(rows, shift, w, v, part.count, sums)
         row += n
     cdef double* out = (<Probe>job.probe).partial_sums + 3 * (part.slab * job.count + part.first)
     for j in range(part.count):

@@ -71,6 +71,10 @@ cdef void multiply_run(
     cdef const double* right[3]
     cdef double[12] dots
     cdef index b = 0, a, width, i, k
+    if job.right:  # columns are padded with zeros, so the kernels need no ragged end
+        for k in range(3):
+            zero(buffer + k * (RUN + 8) + n, 8)
+    cdef index length = 8 * pieces(n, 8) if job.right else n
     while b < job.n_right and job.lowest + b < end:
         width = min(3, job.n_right - b)
         for k in range(3):
@@ -89,9 +93,9 @@ cdef void multiply_run(
             for i in range(4):
                 left[i] = column_of(&job.matrix, job.left[min(a + i, end - 1)]) + row
             if width == 1:
-                dots_4x1(left, right[0], n, dots)
+                dots_4x1(left, right[0], length, dots)
             else:
-                dots_4x3(left, right, n, dots)
+                dots_4x3(left, right, length, dots)
             for k in range(width):
                 for i in range(min(4, end - a)):
                     job.out[a + i + (b + k) * job.stride] += dots[4 * k + i]
@@ -127,6 +131,7 @@ cdef class DensePanel(Panel):
         self.first_row, self.n, self.count = first_row, n, 1
         self.matrix.n, self.matrix.stride = n, padded(n)
         self.doubles(&self.matrix.data, self.matrix.stride)
+        zero(self.matrix.data + n, self.matrix.stride - n)
         fill(self.matrix.data, 1, n)
         return 0
 
@@ -140,6 +145,8 @@ cdef class DensePanel(Panel):
                 column_of(&self.matrix, self.count + first), self.matrix.stride,
             )
             first += most
+        for first in range(self.count, self.count + count):
+            zero(column_of(&self.matrix, first) + self.n, self.matrix.stride - self.n)
         self.count += count
         return 0
 

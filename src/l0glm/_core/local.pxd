@@ -32,6 +32,7 @@ cdef class LocalSearch(Workspace):
     cdef int _overshoot(self) except -1 nogil
     cdef int _prune(self, bint protect_newcomers) except -1 nogil
     cdef int _stand_at_model(self) except -1 nogil
+    cdef bint _is_tiny(self) noexcept nogil
     cdef double _margin(self, double charges) except? -1 nogil
     cdef bint _was_tried(self, uint64_t fingerprint) noexcept nogil
     cdef bint _is_new(self, uint64_t fingerprint) noexcept nogil

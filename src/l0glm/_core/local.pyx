@@ -22,6 +22,7 @@ cdef double LONG_SHOT_MARGIN = 0.9, HEAVY_TAILED = 2.5
 cdef double FISHER_SLACK = 0.1, TINY_SLACK = 0.4, TINY_LEAST_SLACK = 3
 cdef index TINY_ENTRIES = 4000
 cdef double OPTIMISM = 8  # on an exponential tail, with an old Hessian, the true ratio is 5.4
+cdef double RELATED = 0.02  # charges by which a swap beats its drop and its add taken apart
 cdef double LEAST_GAIN = 1e-6
 
 
@@ -37,7 +38,10 @@ cdef class LocalSearch(Workspace):
     cdef int improve(self, bint thorough) except -1 nogil:
         """Takes the model to a local optimum; if `thorough`, to one that kicks do not improve."""
         self._settle(thorough)
-        while thorough and self.has_heavy_tails and self._overshoot():
+        while (
+            thorough and not self._exact and (self.has_heavy_tails or self._is_tiny())
+            and self._overshoot()
+        ):
             self._settle(True)
         return 0
 
@@ -60,9 +64,12 @@ cdef class LocalSearch(Workspace):
         self._n_close_calls, self._pending = -1, False
         return self.moves.start()
 
+    cdef bint _is_tiny(self) noexcept nogil:
+        return self.working.panel.n * self.working.n_columns * self.model.n_channels <= TINY_ENTRIES
+
     cdef double _margin(self, double charges) except? -1 nogil:
         cdef double charge = self.moves.charge()
-        if self.working.panel.n * self.working.n_columns * self.model.n_channels <= TINY_ENTRIES:
+        if self._is_tiny():
             return charges * charge + max(TINY_SLACK * charge, TINY_LEAST_SLACK)
         return (charges + (0 if self.model.first.family.is_canonical else FISHER_SLACK)) * charge
 
@@ -148,6 +155,7 @@ cdef class LocalSearch(Workspace):
         cdef index blocks = self.working.n_blocks, member, block
         cdef double base = self.moves.value, charge = self.moves.charge(), share, firmness
         cdef double cost = self.model.penalty.cost(self.moves.support, -1, -1)
+        cdef double drop_margin = self._margin(DROP_MARGIN if self._adds_allowed else 0)
         cdef Move move
         if self._n_close_calls >= 0:
             return 0
@@ -159,9 +167,7 @@ cdef class LocalSearch(Workspace):
         for member in range(self.moves.support.count):
             block = self.moves.support.members[member]
             move.value = self.moves.value_without(block)
-            if move.value < base + self._margin(DROP_MARGIN) and not self.moves.locked[block] and (
-                self._adds_allowed or move.value < base
-            ):
+            if move.value < base + drop_margin and not self.moves.locked[block]:
                 self._consider(
                     block, move.value - base,
                     self.model.penalty.cost(self.moves.support, block, -1) - cost
@@ -261,7 +267,7 @@ cdef class LocalSearch(Workspace):
                 apart = dropped + self.moves.rated_value(-1, close[k].entering) - base
                 if (
                     self.moves.support.count >= self.moves.cap
-                    or close[k].value < apart - margin / 10
+                    or close[k].value < apart - RELATED * self.moves.charge()
                 ):
                     self.moves.make(block, close[k].entering)
                     if self._offer(INFINITY):
@@ -284,7 +290,7 @@ cdef class LocalSearch(Workspace):
 
         Heavy-tailed columns interact through single rows, which no quadratic model foresees.
         """
-        cdef double before = self.model.value, margin = ADD_MARGIN * self.moves.charge()
+        cdef double before = self.model.value, margin = self._margin(ADD_MARGIN)
         cdef index k, block
         for k in range(self._n_close_calls):
             block = self._close_calls[k].item

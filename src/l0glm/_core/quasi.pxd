@@ -11,6 +11,7 @@ cdef class Quasi:
     cdef Support _incumbent
 
     cdef int select(self, Goal goal) except -1 nogil
+    cdef bint _test(self, Goal goal, double least) noexcept nogil
     cdef double _log_deviance(self) noexcept nogil
     cdef double _skew(self) noexcept nogil
     cdef int _hides_strong_effects(self) except -1 nogil

@@ -12,6 +12,7 @@ cdef enum:
 
 cdef double OVERDISPERSED_Z = 1.6449  # one-sided, at 5%
 cdef double SKEWED = 1.1, MOST_SKEWED = 5  # Pearson's dispersion over deviance's
+cdef double ROUGH_DISPERSION = 1.5
 cdef index PROBED_BLOCKS = 3, ENOUGH_POSITIVES = 40
 
 
@@ -39,9 +40,9 @@ cdef void set_dispersion(Channel channel, Goal goal) noexcept nogil:
         channel.free_dispersion(1 if goal.dispersion == GUARDED else 0)
 
 
-cdef void test_overdispersion(Channel channel) noexcept nogil:
+cdef void test_overdispersion(Channel channel, double least) noexcept nogil:
     cdef double excess, dispersion = channel.pearson_dispersion(channel.eta, &excess)
-    channel.is_quasi = dispersion > 1 and excess > OVERDISPERSED_Z
+    channel.is_quasi = dispersion > least and excess > OVERDISPERSED_Z
 
 
 cdef bint update_dispersion(Channel channel, double least) noexcept nogil:
@@ -72,7 +73,7 @@ cdef class Quasi:
         overfitted, so this comes down from above. Else it starts from the model that treats the
         deviance as a sum of squares, which lets masked effects in.
         """
-        cdef bint banded = self.model.working.task.band_order != NULL, any_quasi = False
+        cdef bint banded = self.model.working.task.band_order != NULL
         cdef index c
         if not self.selector.start(goal):
             return 0
@@ -87,13 +88,27 @@ cdef class Quasi:
                 for c in range(self.model.n_channels):
                     set_dispersion(<Channel>self.model.channels[c], goal)
                 self.selector.select(goal, False)
+        # A rough fit of a long signal can look mildly overdispersed, so the last word is the
+        # thorough one's.
+        if self._test(goal, ROUGH_DISPERSION if banded else 1) and banded:
+            self._find_fixed_point(goal, False)  # thorough sweeps are too dear to repeat
+        self._find_fixed_point(goal, True)
+        if (
+            banded and goal.dispersion == GUARDED and self.model.value < INFINITY
+            and self._test(goal, 1)
+        ):
+            self._find_fixed_point(goal, True)
+        return 0
+
+    cdef bint _test(self, Goal goal, double least) noexcept nogil:
+        """Applies the guard, if there is one. Returns whether any channel selects as quasi."""
+        cdef bint any_quasi = False
+        cdef index c
         for c in range(self.model.n_channels):
             if goal.dispersion == GUARDED:
-                test_overdispersion(<Channel>self.model.channels[c])
+                test_overdispersion(<Channel>self.model.channels[c], least)
             any_quasi |= (<Channel>self.model.channels[c]).is_quasi
-        if banded and any_quasi:  # thorough sweeps are too dear to repeat
-            self._find_fixed_point(goal, False)
-        return self._find_fixed_point(goal, True)
+        return any_quasi
 
     cdef double _log_deviance(self) noexcept nogil:
         """Per row, averaged over channels."""
