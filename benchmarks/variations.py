@@ -13,10 +13,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from problems import PROBLEMS, Problem, regression, spike_train
-from solvers import l0learn
 
 import l0glm
+from problems import PROBLEMS, Problem, regression, spike_train
+from solvers import l0learn
 
 
 def seconds(call: Callable[[], object], budget: float = 0.4) -> float:

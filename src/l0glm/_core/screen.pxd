@@ -18,7 +18,6 @@ cdef class Screen(Workspace):
     cdef Scorer scorer
     cdef GroupGains groups
     cdef index* blocks  # the last shortlist
-    cdef double best_change  # and the change that its first block promises
     cdef Ranked* _ranked
     cdef index _n_ranked, _wanted
     cdef double* _weight
@@ -29,6 +28,9 @@ cdef class Screen(Workspace):
     cdef index* _slot
     cdef index _known_columns, _n_slots
     cdef float* _products
+    cdef double* _last_coef  # the fit whose residual products follow the kept ones
+    cdef index _last_columns
+    cdef double _last_unit, _read_deviance
     cdef float* _norms
     cdef double* _charges
 
@@ -43,4 +45,6 @@ cdef class Screen(Workspace):
     cdef int _choose_basis(self) except -1 nogil
     cdef int _weigh_rows(self) except -1 nogil
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil
+    cdef index _assign_slots(self, index n_responses, bint look_ahead) except -1 nogil
+    cdef void _update_residual(self, Channel channel) noexcept nogil
     cdef int _multiply(self) except -1 nogil

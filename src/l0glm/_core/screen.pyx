@@ -7,13 +7,22 @@ least squares with one weight per row. Either way it only ranks: the local searc
 from libc.math cimport INFINITY, fabs, sqrt
 
 from .channel cimport present_dispersion
+from .design cimport LANES
 from .linalg cimport cholesky
 from .memory cimport keep_lowest, sort_ranked
 from .task cimport block_class, block_column, block_length
-from .vmath cimport add_scaled, total, zero
+from .vmath cimport add_scaled, copy, pieces, total, vectorised, zero
 
 # Products with the model's columns are kept between checks while they take no more floats.
-cdef index MOST_KEPT = 1 << 26
+cdef index MOST_KEPT = 1 << 26, LEAST_SPARE = 4
+# Updates in single precision serve until the deviance has fallen to this share.
+cdef double ACCURATE_SHARE = 1e-3
+
+
+cdef vectorised mix(float a, float* x, float b, const float* other, index n) noexcept nogil:
+    cdef index j
+    for j in range(n):
+        x[j] = a * x[j] + b * other[j]
 
 
 cdef class Screen(Workspace):
@@ -26,7 +35,7 @@ cdef class Screen(Workspace):
 
     cdef void forget(self) noexcept nogil:
         """After a change of working set or of weights."""
-        self._known_columns = self._n_slots = 0
+        self._known_columns = self._n_slots = self._last_columns = 0
 
     cdef bint _is_eligible(self, index block) noexcept nogil:
         cdef index member, column, c
@@ -69,9 +78,7 @@ cdef class Screen(Workspace):
 
     cdef index _close_list(self) except -1 nogil:
         cdef index count = keep_lowest(self._ranked, self._n_ranked, self._wanted), k
-        self.best_change = INFINITY
         for k in range(count):
-            self.best_change = min(self.best_change, self._ranked[k].key)
             self._ranked[k].key = 0
         sort_ranked(self._ranked, count)  # in X's order, so that rounding cannot reorder them
         self.indices(&self.blocks, count)
@@ -196,39 +203,92 @@ cdef class Screen(Workspace):
                 self.scorer.coef[b + (first + t) * k] = <float>(value / sqrt(dispersion))
         return 0
 
+    cdef index _assign_slots(self, index n_responses, bint look_ahead) except -1 nogil:
+        """Lists in `_fresh` the basis columns whose products with X are not kept.
+
+        With `look_ahead`, the likeliest next entrants fill the rest of the kernel's lanes.
+        """
+        cdef index columns = self.working.n_columns, count = 0, spare = 0, ranked = 0, b
+        self.indices(&self._slot, columns)
+        self.indices(&self._fresh, columns)
+        for b in range(self._known_columns, columns):
+            self._slot[b] = -1
+        self._known_columns = columns
+        for b in range(self._n_basis):
+            if self._slot[self._basis[b]] < 0:
+                self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
+                count += 1
+        if look_ahead and count:
+            spare = LANES * pieces(count + n_responses + LEAST_SPARE, LANES) - count - n_responses
+            self.reserve(&self._ranked, columns, sizeof(Ranked))
+            for b in range(columns):
+                if (
+                    self._slot[b] < 0
+                    and self.model.first.tableau.diagonal[b] > self.model.first.tableau.floor[b]
+                ):
+                    self._ranked[ranked] = Ranked(
+                        -self.model.first.tableau.target[b] ** 2
+                        / self.model.first.tableau.diagonal[b], b
+                    )
+                    ranked += 1
+        for b in range(keep_lowest(self._ranked, ranked, spare)):
+            self._fresh[count] = self._ranked[b].item
+            count += 1
+        for b in range(count):
+            self._slot[self._fresh[b]] = self._n_slots + b
+        for b in range(self._n_basis):
+            self.scorer.slots[b] = self._slot[self._basis[b]]
+        for b in range(n_responses):
+            self.scorer.slots[self._n_basis + b] = self._n_slots + count + b
+        return count
+
+    cdef void _update_residual(self, Channel channel) noexcept nogil:
+        """In least squares, the residual's products with X follow from the kept ones."""
+        cdef index p = self.design.p, column
+        cdef float* residual = self._products + self._n_slots * p
+        cdef double unit = sqrt(present_dispersion(channel)), change
+        mix(<float>(self._last_unit / unit), residual, 0, residual, p)
+        for column in range(self.working.n_columns):
+            change = channel.coef[column] - (
+                self._last_coef[column] if column < self._last_columns else 0
+            )
+            if change:
+                mix(
+                    1, residual, <float>(-change * self._mixing[0] / unit),
+                    self._products + self._slot[column] * p, p
+                )
+
     cdef int _multiply(self) except -1 nogil:
-        """One pass over X, with the residuals and the basis columns that it has not met yet."""
-        cdef index k = self._n_basis, q = self.model.n_channels * self.working.width
-        cdef index p = self.design.p
-        cdef index n_fresh = 0, first = 0, count, b, c
+        """At most one pass over X, with the residuals and the basis columns it has not met."""
+        cdef index k = self._n_basis, q = self.model.n_channels * self.working.width, c
+        cdef index p = self.design.p, first = 0, count
         cdef bint plain = self.model.shares_curvature or (
             self.model.first.family.has_constant_curvature and self.model.n_channels == 1
             and not self.model.first.family.has_invalid_predictors
         )
-        cdef bint keep = plain and (self._n_slots + k + q) * p <= MOST_KEPT
+        cdef bint keep = plain and (self._n_slots + k + q + 2 * LANES) * p <= MOST_KEPT
+        cdef bint linear = (
+            keep and q == 1 and self.working.scalar and self.model.first.family.is_quadratic
+            and self.model.expanded
+        )
         self.scorer.prepare(
             self.working.panel, self._basis, k, self._n_fixed, self._weight, q,
             self.task.group_start != NULL
         )
         if not keep:
             self.forget()
-        self.indices(&self._slot, self.working.n_columns)
-        self.indices(&self._fresh, k)
-        for b in range(self._known_columns, self.working.n_columns):
-            self._slot[b] = -1
-        self._known_columns = self.working.n_columns
-        for b in range(k):
-            if self._slot[self._basis[b]] < 0:
-                self._slot[self._basis[b]], self._fresh[n_fresh] = (
-                    self._n_slots + n_fresh, self._basis[b]
-                )
-                n_fresh += 1
-            self.scorer.slots[b] = self._slot[self._basis[b]]
-        for b in range(q):
-            self.scorer.slots[k + b] = self._n_slots + n_fresh + b
+        cdef index n_fresh = self._assign_slots(q, linear and not self.design.sparse)
+        cdef bint is_known = (
+            linear and n_fresh == 0 and self._last_columns > 0
+            and self.model.first.deviance > ACCURATE_SHARE * self._read_deviance
+        )
         self.working.panel.aim(self._fresh, n_fresh, q)
         for c in range(self.model.n_channels):
             self._add_residuals(<Channel>self.model.channels[c], c * self.working.width)
+        if is_known:
+            self._update_residual(self.model.first)
+        else:
+            self._read_deviance = self.model.first.deviance
 
         cdef index stride = p if keep else min(self.design.stretch, p)
         cdef float* products
@@ -240,15 +300,20 @@ cdef class Screen(Workspace):
             self.probe.watch.poll()
             count = min(self.design.stretch, p - first)
             products = self._products + (first if keep else 0)
-            self.design.cross(
-                self.probe, first, count, products + self._n_slots * stride, stride, norms
-            )
+            if not is_known:
+                self.design.cross(
+                    self.probe, first, count, products + self._n_slots * stride, stride, norms
+                )
             self.scorer.score(
                 products, stride, norms, self.design.n, self.task.bounded, first, count,
                 self.probe.threads
             )
             first += count
         self._n_slots += n_fresh
+        self._last_columns = self.working.n_columns if linear else 0
+        self._last_unit = sqrt(present_dispersion(self.model.first))
+        self.doubles(&self._last_coef, self._last_columns)
+        copy(self.model.first.coef, self._last_coef, self._last_columns)
         if not keep:
             self.forget()
         return 0
