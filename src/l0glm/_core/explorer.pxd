@@ -33,6 +33,7 @@ cdef class Explorer(Workspace):
     cdef bint wants_marginal(self) noexcept nogil
     cdef bint _affords_gram(self) noexcept nogil
     cdef bint _is_small(self) noexcept nogil
+    cdef index _first_size(self) except -1 nogil
     cdef int _seed(self) except -1 nogil
     cdef double _charge_in_deviance(self) except? -1 nogil
     cdef int _is_checked(self) except -1 nogil

@@ -4,8 +4,9 @@ from libc.math cimport INFINITY
 
 from .channel cimport present_dispersion
 from .moves cimport Move
+from .vmath cimport squared_norm
 
-cdef index FIRST_BLOCKS = 48, LEAST_ADMITTED = 32
+cdef index LEAST_FIRST = 48, MOST_FIRST = 256, LEAST_ADMITTED = 32
 # With no more columns, or entries of a dense X, than these, the working set takes all of it.
 cdef index FEW_COLUMNS = 64, FEW_SPARSE_COLUMNS = 2048, FEW_ENTRIES = 1 << 15
 cdef double CHEAP_GRAM = 5e7  # multiplications
@@ -137,6 +138,15 @@ cdef class Explorer(Workspace):
             and not self.task.band_order and not self._is_small()
         )
 
+    cdef index _first_size(self) except -1 nogil:
+        """More where many columns stand out from the bulk, which saves passes over X."""
+        cdef index p = self.task.design.p, count = 0, j
+        cdef double bar = (1 - REACH) * self.model.penalty.first_charge(self.model.support, 0)
+        bar *= squared_norm(self.marginal, p) / p
+        for j in range(p):
+            count += self.marginal[j] * self.marginal[j] > bar
+        return min(max(count, LEAST_FIRST), MOST_FIRST)
+
     cdef int _seed(self) except -1 nogil:
         """Fills the first working set."""
         cdef index count
@@ -146,7 +156,7 @@ cdef class Explorer(Workspace):
         if self._is_small():
             return self.admit_everything()
         if self.wants_marginal():
-            count = self.screen.by_marginal(self.marginal, FIRST_BLOCKS)
+            count = self.screen.by_marginal(self.marginal, self._first_size())
             self.model.admit(self.screen.blocks, count)
         return 0
 
@@ -173,9 +183,8 @@ cdef class Explorer(Workspace):
         )
 
     cdef int _check(self, index cap) except -1 nogil:
-        cdef Move drop
+        cdef Move drop = Move(-1, -1, INFINITY)
         cdef double surcharge = 0
-        drop.value = INFINITY
         if self.model.support.count >= cap and self.local.moves.best_drop(&drop):
             surcharge = max(drop.value - self.local.moves.value, 0)
         self._checked_support = self.model.support.fingerprint

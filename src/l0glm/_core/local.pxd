@@ -40,7 +40,7 @@ cdef class LocalSearch(Workspace):
     cdef int _commit(self) except -1 nogil
     cdef int _descend(self) except -1 nogil
     cdef int _list_close_calls(self) except -1 nogil
-    cdef int _consider(self, index block, double change, double price) except -1 nogil
+    cdef int _consider(self, index block, double change) except -1 nogil
     cdef void _learn(self, index block, double predicted, double real) noexcept nogil
     cdef int _try_close_calls(self) except -1 nogil
     cdef int _try_swaps(self) except -1 nogil

@@ -153,10 +153,10 @@ cdef class LocalSearch(Workspace):
     cdef int _list_close_calls(self) except -1 nogil:
         """The adds and drops that might improve the model, the likeliest first."""
         cdef index blocks = self.working.n_blocks, member, block
-        cdef double base = self.moves.value, charge = self.moves.charge(), share, firmness
-        cdef double cost = self.model.penalty.cost(self.moves.support, -1, -1)
+        cdef double base = self.moves.value, charge = self.moves.charge(), change, firmness
         cdef double drop_margin = self._margin(DROP_MARGIN if self._adds_allowed else 0)
-        cdef Move move
+        cdef double least_share = 1 - self._margin(ADD_MARGIN) / charge  # of the charge, to gain
+        cdef double long_shot_margin = self._margin(LONG_SHOT_MARGIN)
         if self._n_close_calls >= 0:
             return 0
         self._n_close_calls = 0
@@ -166,45 +166,36 @@ cdef class LocalSearch(Workspace):
 
         for member in range(self.moves.support.count):
             block = self.moves.support.members[member]
-            move.value = self.moves.value_without(block)
-            if move.value < base + drop_margin and not self.moves.locked[block]:
-                self._consider(
-                    block, move.value - base,
-                    self.model.penalty.cost(self.moves.support, block, -1) - cost
-                )
-        self.moves.rate(-1, self.moves.selectable)
-        move.value = base + self._margin(LONG_SHOT_MARGIN)
-        while (
-            self._adds_allowed and self.moves.support.count < self.moves.cap
-            and self.moves.pick(-1, &move)
-        ):
-            block, share = move.entering, 1 - (move.value - base) / charge
-            firmness = self.preview.firmness(block, charge) if self.model.n_channels == 1 else 1
-            if (
-                share
-                > min(1 - self._margin(ADD_MARGIN) / charge, (1 - MARGIN) * firmness * firmness)
-            ):
-                self._optimism[block] *= max(0.5 / firmness, 1)
-                self._consider(
-                    block, move.value - base,
-                    self.model.penalty.cost(self.moves.support, -1, block) - cost
-                )
-            move.value = base + self._margin(LONG_SHOT_MARGIN)
+            change = self.moves.value_without(block) - base
+            if change < drop_margin and not self.moves.locked[block]:
+                self._consider(block, change)
+        if self._adds_allowed and self.moves.support.count < self.moves.cap:
+            self.moves.rate(-1, self.moves.selectable)
+            for block in range(self.working.n_mandatory, blocks):
+                change = self.moves.rated_value(-1, block) - base
+                if not change < long_shot_margin:
+                    continue
+                firmness = self.preview.firmness(block, charge) if self.model.n_channels == 1 else 1
+                if 1 - change / charge > min(least_share, (1 - MARGIN) * firmness * firmness):
+                    self._optimism[block] *= max(0.5 / firmness, 1)
+                    self._consider(block, change)
         sort_ranked(self._close_calls, self._n_close_calls)
         return 0
 
-    cdef int _consider(self, index block, double change, double price) except -1 nogil:
-        """For a predicted `change` in the criterion, of which `price` is the penalty's part."""
+    cdef int _consider(self, index block, double change) except -1 nogil:
+        """Lists a block whose leaving or entering is predicted to change the criterion by this."""
+        cdef bint leaves = self.moves.support.chosen[block]
+        cdef double price = self.model.penalty.cost(
+            self.moves.support, block if leaves else -1, -1 if leaves else block
+        ) - self.model.penalty.cost(self.moves.support, -1, -1)
         cdef double previewed = self.preview.change(block), loss = change - price
         if previewed:
             self._learn(block, loss, previewed)
             change = price + previewed
             if change > MARGIN / 2 * fabs(price):
-                self._is_new(
-                    self.moves.support.fingerprint ^ scramble(self.working.block_source[block])
-                )
+                self._is_new(self.moves.support.fingerprint_toggled(block))  # it counts as tried
                 return 0
-        elif self.moves.support.chosen[block]:
+        elif leaves:
             change += self.moves.toll[block]
         else:
             change = price + self.moves.trust[block] * loss
@@ -227,11 +218,7 @@ cdef class LocalSearch(Workspace):
         self._list_close_calls()
         for k in range(self._n_close_calls):
             block = self._close_calls[k].item
-            if (
-                self._was_tried(
-                    self.moves.support.fingerprint ^ scramble(self.working.block_source[block])
-                )
-            ):
+            if self._was_tried(self.moves.support.fingerprint_toggled(block)):
                 continue
             if self.moves.support.chosen[block]:
                 self.moves.make(block, -1)

@@ -14,7 +14,7 @@ from .dense_panel import DensePanel
 from .sparse_panel import SparsePanel
 
 cdef double FULLEST_SPARSE = 0.15  # beyond this, the working set is quicker stored in full
-cdef index MOST_STARTING = 256  # a user's start with more blocks only screens
+cdef index MOST_STARTING = 256  # a user's start with more blocks only excludes
 
 
 cdef inline double log_choose(double n, double k) noexcept nogil:
@@ -58,8 +58,8 @@ cdef class Search(Workspace):
             (<Channel>self.model.channels[c]).bind(first_channel + c)
             (<Channel>self.model.channels[c]).start_at_null()
         self.model.start_over(keep)
-        self._wants_pilot = self.model.first.family.prefers_pilot or not self.model.refit(
-            self.model.support
+        self._wants_pilot = (
+            self.model.first.family.prefers_pilot or not self.model.refit(self.model.support)
         )
         if self._wants_pilot:
             self.model.use_pilot(True)
@@ -70,15 +70,13 @@ cdef class Search(Workspace):
     cdef int take_survey(self) except -1 nogil:
         """Also finds each column's product with the first channel's residual."""
         cdef const double* weight = self.model.first.family.response.weight
+        cdef double share = 1.0 / self.model.n_channels
         cdef index n = self.task.design.n, c
         if self.model.n_channels > 1 and self.task.weight.stride:
             self.doubles(&self._row_weight, n)
             zero(self._row_weight, n)
             for c in range(self.model.n_channels):
-                add_scaled(
-                    1.0 / self.model.n_channels, of_channel(self.task.weight, c), self._row_weight,
-                    n
-                )
+                add_scaled(share, of_channel(self.task.weight, c), self._row_weight, n)
             weight = self._row_weight
         return self.survey.take(
             self.task.design, self.probe, weight, self.model.first.anchor.score,
@@ -177,12 +175,9 @@ cdef class Search(Workspace):
             run = goal_number * self.task.n_channels + (<Channel>self.model.channels[c]).number
             row = statistics + run * stride
             row[<int>VALUE], row[<int>SIZE] = self.model.value, self.model.support.count
-            row[<int>AT_CAP], row[<int>WANTS_MORE] = (
-                self.model.support.count >= self.explorer.cap, wants_more
-            )
-            row[<int>CAP], row[<int>OVERDISPERSED] = (
-                self.explorer.cap, (<Channel>self.model.channels[c]).is_quasi
-            )
+            row[<int>CAP], row[<int>WANTS_MORE] = self.explorer.cap, wants_more
+            row[<int>AT_CAP] = self.model.support.count >= self.explorer.cap
+            row[<int>OVERDISPERSED] = (<Channel>self.model.channels[c]).is_quasi
             if self.model.value < INFINITY:
                 self.report.describe(self.model, <Channel>self.model.channels[c], run, row)
                 valid &= row[<int>IS_VALID] != 0

@@ -134,6 +134,9 @@ cdef class Support(Workspace):
         memcpy(self.by_class, other.by_class, self.working.task.n_classes * sizeof(index))
         return 0
 
+    cdef uint64_t fingerprint_toggled(self, index block) noexcept nogil:
+        return self.fingerprint ^ scramble(self.working.block_source[block])
+
     cdef void toggle(self, index block) noexcept nogil:
         cdef index source = self.working.block_source[block], place = 0
         if self.chosen[block]:
@@ -146,7 +149,7 @@ cdef class Support(Workspace):
             self.count += 1
         self.chosen[block] = not self.chosen[block]
         self.by_class[block_class(self.working.task, source)] += 1 if self.chosen[block] else -1
-        self.fingerprint ^= scramble(source)
+        self.fingerprint = self.fingerprint_toggled(block)
 
     cdef index list_columns(self) except -1 nogil:
         """Puts the model's columns, mandatory ones too, in `columns`. Returns their number."""
