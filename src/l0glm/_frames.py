@@ -90,6 +90,8 @@ def column_names(X: Any) -> tuple[str, ...]:
     """As text. They must be distinct."""
     if is_instance(X, "polars", "DataFrame"):  # which allows no others
         return tuple(X.columns)
+    if pandas_index(X) is not None and X.columns.inferred_type == "string" and X.columns.is_unique:
+        return tuple(column_labels(X))
     names = list(map(str, column_labels(X)))
     _refuse_repeats(names)
     return tuple(names)
@@ -103,7 +105,8 @@ def _refuse_repeats(names: list[str]) -> None:
 def _all_numbers(X: Any) -> Any:
     """In one conversion, if the dtypes allow. Even opening a wide frame in narwhals is slow."""
     if is_instance(X, "pandas", "DataFrame"):
-        dtypes = set(X.dtypes.tolist())
+        listed = X.dtypes.tolist()  # hashing thousands of equal dtypes is slow
+        dtypes = set(listed[:1] if listed and listed.count(listed[0]) == len(listed) else listed)
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             return X.to_numpy()
         if all(

@@ -27,6 +27,7 @@ cdef class Channel(Workspace):
     cdef int bind(self, index number) except -1 nogil:
         self.number = number
         self.family.bind(self.working.task.response(number))
+        self.working.panel.probe.watch.poll()
         self.anchor.bind(self.working.task.response(number))
         self.newton.offset = of_channel(self.working.task.offset, number)
         self._start_over()

@@ -171,6 +171,7 @@ cdef class Model(Workspace):
         cdef index c
         self.anchor()
         for c in range(self.n_channels):
+            self.working.panel.probe.watch.poll()
             (<Channel>self.channels[c]).expand(self.support)
         self.expanded = self.has_gram = True
         return 0

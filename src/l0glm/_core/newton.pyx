@@ -48,7 +48,7 @@ cdef class Newton(Workspace):
             self.beta[j] = 0 if self.unusable[j] else max(start[source], self._lower[j])
             self.ridge[j] = self.working.ridge(columns[j // width])
         self.value = self.evaluate(self.beta)
-        return 0
+        return self.working.panel.probe.watch.poll()
 
     cdef void store(self, double* coef) noexcept nogil:
         """Writes the coefficients among the working set's."""

@@ -105,6 +105,7 @@ cdef class Screen(Workspace):
         cdef double bar = reach, key, gain
         cdef index block, member, c
         self.model.anchor()
+        self.probe.watch.poll()
         self._choose_basis()
         self._weigh_rows()
         self._multiply()
