@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from problems import spike_train
 
 import l0glm
+from problems import spike_train
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from enumeration import excess
