@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from ._checks import Floats, Indices, Mask, as_array, is_dask_array, to_floats
-from ._core.dense import DTYPES, DenseDesign
+from ._core.dense import DenseDesign
 from ._core.sparse import SparseDesign
+from ._core.strided import DTYPES
 from ._labelled import Encoding, is_frame
 
 _DTYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(DTYPES)}

@@ -2,9 +2,6 @@ from .memory cimport Workspace
 from .threads cimport Watch
 from .vmath cimport index
 
-cdef enum:
-    LANES = 16  # vectors in the product kernel
-
 # Sparse columns by rows. Entry e of row i belongs to output slot[column[e]], or to none if < 0.
 cdef struct Listing:
     const index* start

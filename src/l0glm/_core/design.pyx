@@ -4,7 +4,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, hypot, isfinite
 from libc.string cimport memset
 
-from .vmath cimport largest, pieces, smallest, total
+from .vmath cimport LANES, largest, pieces, smallest, total
 
 
 class NonFiniteColumn(ValueError):

@@ -23,8 +23,3 @@ cdef void add_outer(
     double factor, index rows, index columns, index depth, const double* a, index a_stride,
     const double* b, index b_stride, double* out, index out_stride,
 ) noexcept nogil
-cdef void multiply(
-    bint transpose_a, bint transpose_b, index rows, index columns, index depth,
-    const float* a, index a_stride, const float* b, index b_stride,
-    float* out, index out_stride,
-) noexcept nogil

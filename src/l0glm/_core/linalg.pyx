@@ -1,6 +1,6 @@
 """SciPy's BLAS and LAPACK, by value. Matrices are column-major and factors lower triangular."""
 
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtbsv, dtrsm, dtrsv, sgemm
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtbsv, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dlauum, dpbtrf, dpotrf, dptsv, dtrtri
 
 cdef int ONE = 1
@@ -99,19 +99,3 @@ cdef void add_outer(
     cdef double one = 1
     if rows and columns and depth:
         dgemm("N", "T", &m, &n, &k, &factor, <double*>a, &lda, <double*>b, &ldb, &one, out, &ldc)
-
-
-cdef void multiply(
-    bint transpose_a, bint transpose_b, index rows, index columns, index depth,
-    const float* a, index a_stride, const float* b, index b_stride,
-    float* out, index out_stride,
-) noexcept nogil:
-    """The rows x columns product of A and B in single precision."""
-    cdef int m = rows, n = columns, k = depth
-    cdef int lda = max(a_stride, 1), ldb = max(b_stride, 1), ldc = out_stride
-    cdef float one = 1, keep = 0
-    if rows and columns:
-        sgemm(
-            orientation(transpose_a), orientation(transpose_b), &m, &n, &k,
-            &one, <float*>a, &lda, <float*>b, &ldb, &keep, out, &ldc,
-        )

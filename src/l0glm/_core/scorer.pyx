@@ -3,15 +3,44 @@
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from .linalg cimport cholesky, invert_lower, multiply
+from .linalg cimport cholesky, invert_lower
 from .threads cimport spread, worthwhile
-from .vmath cimport pieces, vectorised
+from .vmath cimport LANES, NARROW, cross_6x16, pieces, vectorised
 
 cdef enum:
-    CHUNK = 256
+    CHUNK = 5 * LANES  # columns scored together; an odd number of cache lines
+    CHUNKS_PER_ITEM = 3
+
+cdef enum Shape:
+    FULL
+    LOWER
+    UPPER
 
 # Single precision cannot resolve a smaller share of a column's square.
 cdef float LEAST_SHARE = 1e-5
+
+
+cdef inline index rounded(index rows) noexcept nogil:
+    return NARROW * pieces(rows, NARROW)
+
+
+cdef void transform(
+    const float* matrix, index row_step, index column_step, index rows, index columns, Shape shape,
+    const float* chunk, float* out,
+) noexcept nogil:
+    """A small matrix, padded with zeros, times a chunk. BLAS would spend most time packing."""
+    cdef index band, row, first, end, group, lane
+    memset(out, 0, rounded(rows) * CHUNK * sizeof(float))
+    for band in range(pieces(rows, NARROW)):
+        row = band * NARROW
+        first = row if shape == UPPER else 0
+        end = min(row + NARROW, columns) if shape == LOWER else columns
+        for group in range(CHUNK // LANES):
+            lane = group * LANES
+            cross_6x16(
+                matrix + row * row_step + first * column_step, column_step, row_step,
+                chunk + first * CHUNK + lane, CHUNK, end - first, out + row * CHUNK + lane, NULL, 0,
+            )
 
 
 cdef vectorised find_remainders(
@@ -51,33 +80,34 @@ cdef vectorised improve_by_swap(
         best[j] = max(best[j], gain)
 
 
+cdef inline index scratch_size(Scorer scorer) noexcept nogil:
+    return (2 * rounded(scorer.n_basis) + scorer.n_responses) * CHUNK
+
+
 cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogil:
     cdef index k = scorer.n_basis, q = scorer.n_responses, b, t, j
     cdef index count = min(CHUNK, scorer._count - offset), first = scorer._first + offset
     cdef float* products = scratch
-    cdef float* pulls = products + k * CHUNK
-    cdef float* projected = pulls + q * CHUNK
+    cdef float* projected = products + rounded(k) * CHUNK
+    cdef float* pulls = projected + rounded(k) * CHUNK
     cdef float[CHUNK] remainder, least, pull, best
     cdef float cost
     if count < CHUNK:
-        memset(scratch, 0, (k + q) * CHUNK * sizeof(float))
+        memset(scratch, 0, scratch_size(scorer) * sizeof(float))
     for b in range(k + q):
         memcpy(
-            products + b * CHUNK, scorer._products + scorer.slots[b] * scorer._stride + offset,
-            count * sizeof(float),
+            products + b * CHUNK if b < k else pulls + (b - k) * CHUNK,
+            scorer._products + scorer.slots[b] * scorer._stride + offset, count * sizeof(float),
         )
     for j in range(CHUNK):
-        remainder[j] = (
-            scorer._norms[offset + j] if scorer._norms and j < count else scorer._common_norm
-        )
-        best[j] = -1e30
+        remainder[j], best[j] = scorer._common_norm, -1e30
+    if scorer._norms:
+        memcpy(remainder, scorer._norms + offset, count * sizeof(float))
 
-    multiply(False, True, CHUNK, k, k, products, CHUNK, scorer._inverse_factor, k, projected, CHUNK)
+    transform(scorer._inverse_factor, 1, rounded(k), k, k, LOWER, products, projected)
     find_remainders(projected, k, remainder, least)
-    multiply(
-        False, False, CHUNK, k, k, projected, CHUNK, scorer._inverse_factor, k, products, CHUNK
-    )
-    multiply(False, True, CHUNK, k, q, pulls, CHUNK, scorer.coef, k, projected, CHUNK)
+    transform(scorer._inverse_factor, rounded(k), 1, k, k, UPPER, projected, products)
+    transform(scorer.coef, 1, k, k, q, FULL, pulls, projected)
     sum_squares(pulls, q, pull)
     for b in range(scorer.n_fixed, k):
         cost = 0
@@ -101,9 +131,11 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
             scorer.standardised[(first + j) * q + t] = pulls[t * CHUNK + j] / sqrt(remainder[j])
 
 
-cdef void score_item(void* scorer, index chunk, int thread) noexcept nogil:
-    cdef index size = (2 * (<Scorer>scorer).n_basis + (<Scorer>scorer).n_responses) * CHUNK
-    score_chunk(<Scorer>scorer, chunk * CHUNK, (<Scorer>scorer)._scratch + thread * size)
+cdef void score_item(void* context, index item, int thread) noexcept nogil:
+    cdef float* scratch = (<Scorer>context)._scratch + thread * scratch_size(<Scorer>context)
+    cdef index end = pieces((<Scorer>context)._count, CHUNK), chunk
+    for chunk in range(item * CHUNKS_PER_ITEM, min((item + 1) * CHUNKS_PER_ITEM, end)):
+        score_chunk(<Scorer>context, chunk * CHUNK, scratch)
 
 
 cdef class Scorer(Workspace):
@@ -119,12 +151,14 @@ cdef class Scorer(Workspace):
         self.floats(&self.swap_gain, panel.design.p)
         if keep_z:
             self.floats(&self.standardised, panel.design.p * n_responses)
-        self.floats(&self.coef, k * n_responses)
+        self.floats(&self.coef, k * n_responses + NARROW)
+        memset(self.coef + k * n_responses, 0, NARROW * sizeof(float))
         self.indices(&self.slots, k + n_responses)
         self.doubles(&self._gram, 2 * k * k)
-        self.floats(&self._inverse_factor, k * k)
+        self.floats(&self._inverse_factor, rounded(k) ** 2)
+        memset(self._inverse_factor, 0, rounded(k) ** 2 * sizeof(float))
         self.floats(&self._variance, k)
-        self.floats(&self._scratch, panel.probe.threads * (2 * k + n_responses) * CHUNK)
+        self.floats(&self._scratch, panel.probe.threads * scratch_size(self))
 
         cdef double* factor = self._gram + k * k
         panel.gram(basis, k, basis, k, weight, self._gram, k)
@@ -138,9 +172,9 @@ cdef class Scorer(Workspace):
         invert_lower(factor, k, k)
         for j in range(k):
             self._variance[j] = 0
-            for i in range(k):
-                value = factor[i + j * k] if i >= j else 0
-                self._inverse_factor[i + j * k] = <float>value
+            for i in range(j, k):
+                value = factor[i + j * k]
+                self._inverse_factor[i + j * rounded(k)] = <float>value
                 self._variance[j] += <float>(value * value)
         return 0
 
@@ -153,6 +187,6 @@ cdef class Scorer(Workspace):
         self._common_norm, self._bounded = common_norm, bounded
         self._first, self._count = first, count
         spread(
-            score_item, <void*>self, pieces(count, CHUNK),
+            score_item, <void*>self, pieces(count, CHUNK * CHUNKS_PER_ITEM),
             worthwhile(threads, 8.0 * count * (self.n_basis + self.n_responses)),
         )

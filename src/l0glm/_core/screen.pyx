@@ -7,11 +7,10 @@ least squares with one weight per row. Either way it only ranks: the local searc
 from libc.math cimport INFINITY, fabs, sqrt
 
 from .channel cimport present_dispersion
-from .design cimport LANES
 from .linalg cimport cholesky
 from .memory cimport keep_lowest, sort_ranked
 from .task cimport block_class, block_column, block_length
-from .vmath cimport add_scaled, copy, pieces, total, vectorised, zero
+from .vmath cimport LANES, add_scaled, copy, pieces, total, vectorised, zero
 
 # Products with the model's columns are kept between checks while they take no more floats.
 cdef index MOST_KEPT = 1 << 26, LEAST_SPARE = 4

@@ -88,23 +88,33 @@ SIMD_CLONES double simd_min(const double *x, ptrdiff_t n) {
 #pragma float_control(precise, off)
 #endif
 
-SIMD_CLONES double simd_sum(const double *x, ptrdiff_t n) {
-    double sum = 0;
-    for (ptrdiff_t i = 0; i < n; i++) sum += x[i];
-    return sum;
-}
+/* Returns the sum of TERM(i) for i below n. Four partial sums keep each addition from waiting for
+   the one before. */
+#define RETURN_SUM(type, TERM)                                                            \
+    type s0 = 0, s1 = 0, s2 = 0, s3 = 0;                                                  \
+    const ptrdiff_t q = n / 64 * 16;                                                      \
+    for (ptrdiff_t i = 0; i < q; i++)                                                     \
+        s0 += TERM(i), s1 += TERM(i + q), s2 += TERM(i + 2 * q), s3 += TERM(i + 3 * q);   \
+    s0 += s1 + s2 + s3;                                                                   \
+    for (ptrdiff_t i = 4 * q; i < n; i++) s0 += TERM(i);                                  \
+    return s0
+
+#define ENTRY(i) x[i]
+#define SQUARE(i) x[i] * x[i]
+#define PRODUCT(i) a[i] * b[i]
+#define WEIGHTED_PRODUCT(i) w[i] * a[i] * b[i]
+
+SIMD_CLONES double simd_sum(const double *x, ptrdiff_t n) { RETURN_SUM(double, ENTRY); }
+
+SIMD_CLONES float simd_squared_norm(const float *x, ptrdiff_t n) { RETURN_SUM(float, SQUARE); }
 
 SIMD_CLONES double simd_dot(const double *a, const double *b, ptrdiff_t n) {
-    double sum = 0;
-    for (ptrdiff_t i = 0; i < n; i++) sum += a[i] * b[i];
-    return sum;
+    RETURN_SUM(double, PRODUCT);
 }
 
 SIMD_CLONES double simd_weighted_dot(const double *a, const double *b, const double *w,
                                      ptrdiff_t n) {
-    double sum = 0;
-    for (ptrdiff_t i = 0; i < n; i++) sum += w[i] * a[i] * b[i];
-    return sum;
+    RETURN_SUM(double, WEIGHTED_PRODUCT);
 }
 
 SIMD_CLONES double simd_damped_squares(const double *x, const double *w, double step, ptrdiff_t n) {
@@ -113,21 +123,24 @@ SIMD_CLONES double simd_damped_squares(const double *x, const double *w, double 
     return sum;
 }
 
-SIMD_CLONES float simd_squared_norm(const float *x, ptrdiff_t n) {
-    float sum = 0;
-    for (ptrdiff_t i = 0; i < n; i++) sum += x[i] * x[i];
-    return sum;
-}
+/* For three columns, with d = x - shift: the sums of w d, w d^2 and v d. */
+#define ADD_MOMENTS(j)                                       \
+    d = x##j[i] - shift##j, weighted = w[i] * d;             \
+    first##j += weighted, second##j += weighted * d, product##j += v[i] * d
+#define STORE_MOMENTS(j) sums[3 * j] = first##j, sums[3 * j + 1] = second##j, sums[3 * j + 2] = product##j
 
-/* With d = x - shift: the sums of w d, w d^2 and v d. */
-SIMD_CLONES void simd_moments(const double *x, double shift, const double *w, const double *v,
-                              ptrdiff_t n, double *sums) {
-    double first = 0, second = 0, product = 0;
+SIMD_CLONES void simd_moments_3(const double *const *x, const double *shift, const double *w,
+                                const double *v, ptrdiff_t n, double *sums) {
+    const double *x0 = x[0], *x1 = x[1], *x2 = x[2];
+    const double shift0 = shift[0], shift1 = shift[1], shift2 = shift[2];
+    double first0 = 0, second0 = 0, product0 = 0, first1 = 0, second1 = 0, product1 = 0;
+    double first2 = 0, second2 = 0, product2 = 0, d, weighted;
     for (ptrdiff_t i = 0; i < n; i++) {
-        double d = x[i] - shift, weighted = w[i] * d;
-        first += weighted, second += weighted * d, product += v[i] * d;
+        ADD_MOMENTS(0);
+        ADD_MOMENTS(1);
+        ADD_MOMENTS(2);
     }
-    sums[0] = first, sums[1] = second, sums[2] = product;
+    STORE_MOMENTS(0), STORE_MOMENTS(1), STORE_MOMENTS(2);
 }
 
 /* Dot products of scattered columns, which BLAS would first have to copy and pack. */
@@ -152,21 +165,24 @@ SIMD_CLONES void simd_dots_4x3(const double *const *a, const double *const *b, p
     STORE_DOTS(r, out), STORE_DOTS(s, out + 4), STORE_DOTS(t, out + 8);
 }
 
+/* One column at a time, or AVX2 runs out of registers. */
+#define EACH_LANE _Pragma("omp simd") for (int v = 0; v < 16; v++)
+#define LOAD_COLUMN(j) EACH_LANE sums[j][v] = out[j * stride + v];
+#define ADD_COLUMN(j) EACH_LANE sums[j][v] += tile[j * column_step] * vectors[v];
+#define STORE_COLUMN(j) EACH_LANE out[j * stride + v] = sums[j][v];
+#define EACH_COLUMN(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
+
 /* Adds to out[j * stride + v], for 6 columns j of a tile and 16 vectors v, their products over n
-   rows. It also prefetches n cache lines: unlike BLAS, it can compute while X is on its way. */
+   rows. Unlike BLAS, it can compute while X is on its way: for every 8 rows it prefetches from
+   the 8 addresses in `ahead`, unless that is NULL, and moves them on by `ahead_step`. */
 SIMD_CLONES void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,
                                  const float *vectors, ptrdiff_t stride, ptrdiff_t n, float *out,
-                                 const char *ahead, ptrdiff_t ahead_step) {
+                                 const char *const *ahead, ptrdiff_t ahead_step) {
     float sums[6][16];
-    for (int j = 0; j < 6; j++) memcpy(sums[j], out + j * stride, sizeof sums[j]);
-    for (ptrdiff_t i = 0; i < n; i++, tile += row_step, vectors += stride, ahead += ahead_step) {
-        PREFETCH(ahead);
-#pragma omp simd
-        for (int v = 0; v < 16; v++) {
-#define ADD_COLUMN(j) sums[j][v] += tile[j * column_step] * vectors[v]
-            ADD_COLUMN(0), ADD_COLUMN(1), ADD_COLUMN(2);
-            ADD_COLUMN(3), ADD_COLUMN(4), ADD_COLUMN(5);
-        }
+    EACH_COLUMN(LOAD_COLUMN)
+    for (ptrdiff_t i = 0; i < n; i++, tile += row_step, vectors += stride) {
+        if (ahead) PREFETCH(ahead[i & 7] + (i >> 3) * ahead_step);
+        EACH_COLUMN(ADD_COLUMN)
     }
-    for (int j = 0; j < 6; j++) memcpy(out + j * stride, sums[j], sizeof sums[j]);
+    EACH_COLUMN(STORE_COLUMN)
 }

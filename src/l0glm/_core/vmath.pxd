@@ -4,6 +4,10 @@ from libc.string cimport memcpy, memset
 
 ctypedef Py_ssize_t index
 
+cdef enum:  # the shape of cross_6x16
+    NARROW = 6
+    LANES = 16
+
 cdef extern from "simd.h" nogil:
     # A private function with this return type is compiled once per instruction set.
     ctypedef void vectorised "SIMD_CLONES void"
@@ -21,14 +25,15 @@ cdef extern from "simd.h" nogil:
         const double* x, const double* w, double step, index n
     )
     float squared_norm "simd_squared_norm"(const float* x, index n)
-    void shifted_moments "simd_moments"(
-        const double* x, double shift, const double* w, const double* v, index n, double* sums
+    void moments_3 "simd_moments_3"(
+        const double** x, const double* shift, const double* w, const double* v, index n,
+        double* sums,
     )
     void dots_4x1 "simd_dots_4x1"(const double** a, const double* b, index n, double* out)
     void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
     void cross_6x16 "simd_cross_6x16"(
         const float* tile, index row_step, index column_step, const float* vectors, index stride,
-        index n, float* out, const char* ahead, index ahead_step,
+        index n, float* out, const char** ahead, index ahead_step,
     )
 
 
