@@ -80,7 +80,8 @@ def per_row(values: object, name: str, n: int, channels: int = 1) -> Floats:
 
 def by_channel(array: Floats) -> Floats:
     """As the solver wants it: one contiguous row per channel, or one for all."""
-    return np.require(array.T if array.ndim == 2 else array[None], requirements=["C", "A"])
+    rows = array.T if array.ndim == 2 else array[None]
+    return rows if rows.flags.c_contiguous and rows.flags.aligned else rows.copy()
 
 
 def number(value: object, name: str, least: float, *, strict: bool = False) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -116,12 +116,4 @@ def _join(parts: Sequence[Part]) -> Part:
         n_channels=sum(counts),
         **{name: per_channel(name) for name in ("n", "trials", "dispersion")},
     )
-    solutions = tuple(
-        replace(solution, channel=solution.channel + span.start)
-        for solution, span in zip(solutions, spans(counts), strict=True)
-    )
-    joined = {
-        field.name: np.concatenate([getattr(solution, field.name) for solution in solutions])
-        for field in fields(Solution)
-    }
-    return layout, Solution(**joined)
+    return layout, Solution.side_by_side(solutions)

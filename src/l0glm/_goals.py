@@ -92,6 +92,12 @@ def _dispersion_rule(problem: Problem, guarded: bool) -> tuple[Any, Floats | Non
     return Dispersion.KNOWN, _UNIT
 
 
+def selects_by_pearson(problem: Problem, criterion: Criterion) -> bool:
+    """Whether models compare only at a common dispersion, which the selected one sets."""
+    rule, _ = _dispersion_rule(problem, isinstance(criterion, EAICC))
+    return rule in (Dispersion.QUASI, Dispersion.GUARDED)
+
+
 class Planner:
     """Makes the goals for one problem."""
 
@@ -121,7 +127,7 @@ class Planner:
         dispersion, known = _dispersion_rule(problem, guarded)
         sizes = sample_sizes(problem.layout, criterion)
         if criterion.is_constant:
-            criterion.constant(sizes.min(), problem.layout.p)  # an undefined one fails here
+            criterion.constant(min(sizes.tolist()), problem.layout.p)  # an undefined one fails here
         prior = _WEAK_PRIOR if guarded and problem.family.separable else 0.0
         settings = {"dispersion": dispersion, "known_dispersion": known, "prior": prior} | settings
         most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,15 @@ from . import _scores, criteria, families
 from ._checks import Floats, Indices, finite_floats, one_of
 from ._columns import column_indices
 from ._core.task import Dispersion
-from ._goals import Planner, _dispersion_rule
+from ._goals import Planner, selects_by_pearson
 from ._problem import Problem
 from ._progress import Progress
 from ._solution import Solution
 from ._solve import make_fit, solve
 from ._threads import resolve_threads
-from .criteria import EAICC, Criterion
+from .criteria import Criterion
 from .results import Fit
 
-_PER_ENTRY = ("channel", "column", "coef", "covariance", "loss_without", "diverges")
 _TIE = 1e-9  # on the scale of −2 loglik
 _MOST_DISPERSIONS = 30
 
@@ -88,17 +86,11 @@ def select(
             choice = _at_fixed_point(problem, solutions, allowed, refit)
         else:
             choice = _lowest(problem, solutions, allowed)
-    chosen = _gather(solutions, choice)
-    chosen = replace(chosen, at_cap=chosen.size >= caps)
+    chosen = Solution.chosen(solutions, choice)
+    chosen = Solution.from_parts(chosen.parts() | {"at_cap": chosen.size >= caps})
     if not chosen.is_valid.any():
         raise ValueError("candidates hold no model that has a valid fit and a finite criterion")
     return make_fit(problem, criterion, chosen)
-
-
-def selects_by_pearson(problem: Problem, criterion: Criterion) -> bool:
-    """Whether models compare only at a common dispersion, which the selected one sets."""
-    rule, _ = _dispersion_rule(problem, isinstance(criterion, EAICC))
-    return rule in (Dispersion.QUASI, Dispersion.GUARDED)
 
 
 def _caps(problem: Problem, planner: Planner, criterion: Criterion, threads: int) -> Floats:
@@ -209,17 +201,3 @@ def _at_fixed_point(
                 return smallest
         history.append(choice)
     return choice
-
-
-def _gather(solutions: list[Solution], choice: Indices) -> Solution:
-    """Each channel's part of the solution that it chose."""
-    numbers = np.unique(choice)
-    parts = [(solutions[i], choice[solutions[i].channel] == i) for i in numbers]
-    place = np.searchsorted(numbers, choice), np.arange(len(choice))
-    gathered: dict[str, Any] = {
-        name: np.concatenate([getattr(solution, name)[kept] for solution, kept in parts])
-        if name in _PER_ENTRY
-        else np.array([getattr(solution, name) for solution, _ in parts])[place]
-        for name in (field.name for field in fields(Solution))
-    }
-    return Solution(**gathered)

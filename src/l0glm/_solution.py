@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ._checks import Floats, Indices, Mask
 from ._core.report import Field, Statistic
 
-_STATISTICS = {member.name.lower(): member.value for member in Statistic}
 _N_STATISTICS, _N_FIELDS = Statistic.N_STATISTICS.value, Field.N_FIELDS.value
-_RUN, _COLUMN = Field.RUN.value, Field.COLUMN.value
-_LOSS_WITHOUT, _DIVERGES = Field.LOSS_WITHOUT.value, Field.DIVERGES.value
+_STATISTICS = {member.name.lower(): member.value for member in Statistic if member < _N_STATISTICS}
+_FIELDS = {member.name.lower(): member.value for member in Field if member < _N_FIELDS}
+_CHANNEL = _FIELDS["channel"]
+_DTYPES = dict.fromkeys(
+    ("is_valid", "converged", "separated", "at_cap", "wants_more", "overdispersed", "diverges"),
+    bool,
+) | dict.fromkeys(("channel", "column"), np.intp)
 
 
-@dataclass(frozen=True)
 class Solution:
-    """Fields hold one value per channel, or one per entry: a column in one channel's model."""
+    """Parts hold one value per channel, or one per entry: a column in one channel's model.
+
+    Each is cut from the solver's two tables when it is first read. Most never are.
+    """
 
     is_valid: Mask
     converged: Mask
@@ -32,48 +41,71 @@ class Solution:
     value: Floats  #: what selection minimised, guards included, up to a constant of the data
     size: Floats  #: selected blocks
     cap: Floats  #: the most that were allowed
-    extras: Floats  #: channels x the family's own parameters
 
     channel: Indices
     column: Indices  #: -1 for the intercept
-    coef: Floats  #: entries x coefficients per column
-    covariance: Floats  #: of those, at unit dispersion
     loss_without: Floats  #: the rise in −2 loglik if the block left, by the quadratic model
     diverges: Mask
 
-    @classmethod
-    def split(cls, statistics: Floats, entries: Floats) -> list[Solution]:
-        """One for each goal."""
-        n_goals, channels, _ = statistics.shape
-        if n_goals == 1:
-            return [cls._read(statistics[0], entries, 0)]
-        entries = entries[np.argsort(entries[:, _RUN], kind="stable")]
-        ends = np.searchsorted(entries[:, _RUN], channels * np.arange(n_goals + 1))
-        return [
-            cls._read(
-                statistics[goal], entries[ends[goal] : ends[goal + 1]].copy(), goal * channels
-            )
-            for goal in range(n_goals)
-        ]
+    def __init__(self, statistics: Floats, entries: Floats) -> None:
+        self._statistics, self._entries = statistics, entries
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _STATISTICS:
+            part = self._statistics[:, _STATISTICS[name]]
+        elif name in _FIELDS:
+            part = self._entries[:, _FIELDS[name]]
+        else:
+            raise AttributeError(name)
+        vars(self)[name] = part = part.astype(_DTYPES.get(name, float))
+        return part
+
+    @property
+    def extras(self) -> Floats:
+        """Channels × the family's own parameters."""
+        return self._statistics[:, _N_STATISTICS:]
+
+    @cached_property
+    def coef(self) -> Floats:
+        """Entries × coefficients per column."""
+        width = math.isqrt(self._entries.shape[1] - _N_FIELDS)  # width + width² columns are left
+        return self._entries[:, _N_FIELDS : _N_FIELDS + width]
+
+    @property
+    def covariance(self) -> Floats:
+        """Of each entry's coefficients, at unit dispersion."""
+        width = self.coef.shape[1]
+        return self._entries[:, _N_FIELDS + width :].reshape(-1, width, width)
+
+    def parts(self) -> dict[str, Any]:
+        """By name, which outlasts the layout of the tables."""
+        names = (*_STATISTICS, "extras", *_FIELDS, "coef", "covariance")
+        return {name: getattr(self, name) for name in names}
 
     @classmethod
-    def _read(cls, statistics: Floats, entries: Floats, first_run: int) -> Solution:
-        statistics.flags.writeable = False
-        numbers, flags = statistics.T, statistics.T != 0
-        flags.flags.writeable = False
-        width = int((entries.shape[1] - _N_FIELDS) ** 0.5)  # width + width² columns are left
+    def from_parts(cls, parts: dict[str, Any]) -> Solution:
+        coef = parts["coef"]
+        covariance = parts["covariance"].reshape(len(coef), coef.shape[1] ** 2)
         return cls(
-            **{name: flags[_STATISTICS[name]] for name in _FLAGS},
-            **{name: numbers[_STATISTICS[name]] for name in _NUMBERS},
-            extras=statistics[:, _N_STATISTICS:],
-            channel=entries[:, _RUN].astype(np.intp) - first_run,
-            column=entries[:, _COLUMN].astype(np.intp),
-            coef=entries[:, _N_FIELDS : _N_FIELDS + width],
-            covariance=entries[:, _N_FIELDS + width :].reshape(-1, width, width),
-            loss_without=entries[:, _LOSS_WITHOUT],
-            diverges=entries[:, _DIVERGES] != 0,
+            np.column_stack([*(parts[name] for name in _STATISTICS), parts["extras"]]),
+            np.column_stack([*(parts[name] for name in _FIELDS), coef, covariance]),
         )
 
+    @classmethod
+    def side_by_side(cls, solutions: Sequence[Solution]) -> Solution:
+        """The channels of each in turn."""
+        entries = np.concatenate([solution._entries for solution in solutions])
+        counts = np.array([len(solution._statistics) for solution in solutions])
+        lengths = [len(solution._entries) for solution in solutions]
+        entries[:, _CHANNEL] += np.repeat(counts.cumsum() - counts, lengths)
+        return cls(np.concatenate([solution._statistics for solution in solutions]), entries)
 
-_FLAGS = ("is_valid", "converged", "separated", "at_cap", "wants_more", "overdispersed")
-_NUMBERS = ("deviance", "loglik", "pearson", "assumed_dispersion", "value", "size", "cap")
+    @classmethod
+    def chosen(cls, solutions: Sequence[Solution], choice: Indices) -> Solution:
+        """Each channel's part of the solution that it chose."""
+        return cls(
+            np.array([solutions[i]._statistics[channel] for channel, i in enumerate(choice)]),
+            np.concatenate(
+                [solutions[i]._entries[choice[solutions[i].channel] == i] for i in np.unique(choice)]
+            ),
+        )

@@ -41,12 +41,10 @@ def solve(
         _refuse_oversized(problem, whole=False)
     try:
         with nullcontext() if is_small else serial_blas():
-            statistics, entries = driver.solve(
-                problem.task, goals, 1 if is_small else threads, on_progress
-            )
+            tables = driver.solve(problem.task, goals, 1 if is_small else threads, on_progress)
     except NonFiniteColumn as error:
         raise problem.matrix.bad_column_error(error.args[0]) from None
-    return Solution.split(statistics, entries)
+    return [Solution(*pair) for pair in tables]
 
 
 def select_model(

@@ -32,7 +32,7 @@ def pack(members: dict[str, Any]) -> dict[str, Any]:
             "encoding": layout.encoding and _plain(layout.encoding),
         },
         "criterion": _by_name(members["_criterion"], criteria),
-        "solution": _plain(members["_solution"]),
+        "solution": members["_solution"].parts(),
         "explicit_cap": members["_explicit_cap"],
         "event_times": members["_event_times"] and _plain(members["_event_times"]),
     }
@@ -50,7 +50,7 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
     return {
         "_layout": _built(Layout, layout | nested),
         "_criterion": _from_name(state["criterion"], criteria),
-        "_solution": _built(Solution, state["solution"]),
+        "_solution": Solution.from_parts(state["solution"]),
         "_explicit_cap": state["explicit_cap"],
         "_event_times": events and _built(EventTimes, events),
     }

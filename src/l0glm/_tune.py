@@ -14,12 +14,11 @@ from scipy import special
 from . import _scores, criteria, families
 from ._checks import Floats, Indices, finite_floats, require
 from ._core.task import Dispersion, Goal, Limit, Method
-from ._goals import Planner, sample_sizes
+from ._goals import Planner, sample_sizes, selects_by_pearson
 from ._held_out import held_out_cox_deviance, held_out_deviance
 from ._problem import Layout, Problem
 from ._progress import Progress
 from ._resampling import Fold, Resampler, Solver, generator, run_jobs
-from ._select import selects_by_pearson
 from ._solution import Solution
 from ._solve import make_fit, select_model, solve
 from ._threads import resolve_threads

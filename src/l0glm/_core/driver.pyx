@@ -1,10 +1,12 @@
 """Runs a task's goals: its channels in parallel, or one problem with threads inside it."""
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
 from .design cimport Survey
+from .family cimport Family
 from .memory cimport Workspace, address
-from .report cimport N_STATISTICS
+from .report cimport N_STATISTICS, Report
 from .search cimport Search
 from .task cimport Goal, Task
 from .threads cimport Watch, spread_watched
@@ -19,33 +21,40 @@ cdef enum:
 cdef class Run(Workspace):
     cdef Task task
     cdef Watch watch
-    cdef list _searches, _goals
-    cdef void** searches
+    cdef void** searches  # per thread
     cdef void** goals
-    cdef index n_goals, first_channel, stride
+    cdef void** reports  # per reported goal and thread
+    cdef index n_goals, n_reported, first_channel
     cdef int threads
-    cdef double* statistics
+    cdef double* statistics  # per reported goal and channel, `stride` apart
+    cdef index stride
     cdef float* marginals
     cdef index* finished  # goals, per thread
 
     def __init__(self, Task task, list goals, int threads, progress):
         cdef bint one_problem = task.shared_support or task.n_channels == 1
-        self.task, self._goals, self.n_goals = task, goals, len(goals)
+        self.task, self.n_goals = task, len(goals)
+        self.n_reported = sum([goal.reported for goal in goals])
         self.watch = Watch(None if progress is None else lambda: progress(self.n_finished()))
         self.threads = 1 if one_problem else min(threads, task.n_channels)
+        inner = threads if one_problem else 1
         survey = None if one_problem or task.weight.stride else Survey()
-        self._searches = [
-            Search(task, threads if one_problem else 1, self.watch, survey) for _ in range(
-                self.threads
-            )
-        ]
-        self.reserve(&self.searches, self.threads, sizeof(void*))
+        self.hold(
+            &self.searches, [Search(task, inner, self.watch, survey) for _ in range(self.threads)]
+        )
+        cdef Family family = (<Search>self.searches[0]).model.first.family
+        self.stride = <index>N_STATISTICS + family.n_extras
+        self.hold(&self.goals, goals)
+        self.hold(
+            &self.reports, [Report(family.width) for _ in range(self.n_reported * self.threads)]
+        )
         self.indices(&self.finished, self.threads)
-        for k, search in enumerate(self._searches):
-            self.searches[k], self.finished[k] = <void*>search, 0
-        self.reserve(&self.goals, self.n_goals, sizeof(void*))
-        for k, goal in enumerate(goals):
-            self.goals[k] = <void*>goal
+        memset(self.finished, 0, self.threads * sizeof(index))
+
+    cdef entries(self, index reported):
+        cdef void** reports = self.reports + reported * self.threads
+        tables = [(<Report>reports[thread]).table() for thread in range(self.threads)]
+        return tables[0] if self.threads == 1 else np.concatenate(tables)
 
     cdef double n_finished(self):
         return sum([self.finished[k] for k in range(self.threads)]) / <double>self.n_goals
@@ -59,7 +68,10 @@ cdef class Run(Workspace):
         for g in range(self.n_goals):
             search.pursue(<Goal>self.goals[g])
             if (<Goal>self.goals[g]).reported:
-                search.describe(reported, self.statistics, self.stride)
+                search.describe(
+                    <Report>self.reports[reported * self.threads + thread],
+                    self.statistics + reported * self.task.n_channels * self.stride, self.stride,
+                )
                 reported += 1
             self.finished[thread] += 1
         return 0
@@ -115,19 +127,16 @@ cdef int solve_item(void* run, index item, int thread) except -1 nogil:
 
 
 def solve(Task task, list goals, int threads, progress=None):
-    """Returns the reported goals' statistics (goals x channels x Statistic) and entries.
+    """Returns, for each reported goal, its statistics (channels x Statistic) and entries.
 
     `progress` is called now and then with the number of finished channels, fractions too.
     """
     cdef Run run = Run(task, goals, threads, progress)
-    cdef Search search = run._searches[0]
-    run.stride = <index>N_STATISTICS + search.model.first.family.n_extras
-    statistics = np.zeros((sum([goal.reported for goal in goals]), task.n_channels, run.stride))
+    statistics = np.zeros((run.n_reported, task.n_channels, run.stride))
     run.statistics = <double*>address(statistics, sizeof(double))
     try:
         with nogil:
             run.execute()
     finally:
         run.watch._on_tick = None  # it refers to the run, whose memory should go at once
-    entries = b"".join([search.report.tobytes() for search in run._searches])
-    return statistics, np.frombuffer(entries).reshape(-1, search.report.entry_size)
+    return [(statistics[goal], run.entries(goal)) for goal in range(run.n_reported)]

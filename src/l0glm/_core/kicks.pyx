@@ -38,6 +38,7 @@ cdef class Kicks(Workspace):
         cdef double base = self.moves.value, charge = self.moves.charge(), dropped, barrier
         cdef Move move
         self._count = 0
+        self.moves.retraces()
         self.reserve(
             &self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked)
         )
@@ -77,7 +78,7 @@ cdef class Kicks(Workspace):
         return self._count
 
     cdef int make(self, index number) except -1 nogil:
-        """Makes a planned kick, and descends from there."""
+        """Makes a planned kick, and descends from there. False if that led nowhere new."""
         cdef index kind = self._queue[number].item % KINDS
         cdef index argument = self._queue[number].item // KINDS
         cdef index[2] pair
@@ -96,8 +97,7 @@ cdef class Kicks(Workspace):
                 self.moves.make(-1, pair[1])
         else:
             self.grow(argument, kind == GROW)
-        self.moves.descend(PLENTY)
-        return 0
+        return self.moves.descend_anew()
 
     cdef index _partner(self, index block) noexcept nogil:
         """The member whose estimate is most entangled with this one's, or -1 if none is."""
@@ -119,18 +119,15 @@ cdef class Kicks(Workspace):
             self.moves.make(other, -1)
         cdef index made = self.moves.descend(PLENTY)
         self.moves.trust[block], self.moves.trust[other] = trust, other_trust
-        if made > 1 or partner >= 0:  # else the best move is the way back
-            self.moves.descend(PLENTY)
-        return 0
+        # After a single move, the best one is the way back.
+        return (made <= 1 and partner < 0) or self.moves.descend_anew()
 
     cdef int _force(self, index leaving, index entering) except -1 nogil:
         self.moves.make(leaving, entering)
         self.moves.locked[entering] = True
         cdef index made = self.moves.descend(PLENTY)
         self.moves.locked[entering] = False
-        if made:
-            self.moves.descend(PLENTY)
-        return 0
+        return made == 0 or self.moves.descend_anew()
 
     cdef int grow(self, index extra, bint with_swaps) except -1 nogil:
         """Adds the best blocks one by one, whatever they cost, and ignoring the cap."""

@@ -267,8 +267,9 @@ cdef class LocalSearch(Workspace):
         for k in range(count):
             if self.moves.work > limit:
                 break
-            self.kicks.make(k)
-            if self._offer(margin):
+            if not self.kicks.make(k):
+                self.moves.restore(BASE)
+            elif self._offer(margin):
                 return True
         return False
 

@@ -91,6 +91,14 @@ cdef class Workspace:
     cdef int flags(self, char** field, index count) except -1 nogil:
         return self.reserve(field, count, sizeof(char))
 
+    cdef int hold(self, void*** field, list objects) except -1:
+        """Keeps objects alive, and lists them where they can be reached without the GIL."""
+        self._held = (self._held or []) + objects
+        self.reserve(field, len(objects), sizeof(void*))
+        for k, held in enumerate(objects):
+            field[0][k] = <void*>held
+        return 0
+
 
 cdef void* address(object array, size_t itemsize) except? NULL:
     """The data of a C-contiguous array that the caller keeps alive; NULL for None."""

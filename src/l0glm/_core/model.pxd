@@ -8,7 +8,6 @@ from .working_set cimport Support, WorkingSet
 cdef class Model(Workspace):
     cdef WorkingSet working
     cdef Channel first
-    cdef list _channels
     cdef void** channels
     cdef index n_channels
     cdef Support support

@@ -11,7 +11,6 @@ cdef int MOST_STEPS = 100
 
 cdef class Model(Workspace):
     def __init__(self, WorkingSet working, index n_channels):
-        cdef index c
         self.working, self.n_channels = working, n_channels
         self.first = Channel(working)
         self.shares_curvature = (
@@ -19,10 +18,8 @@ cdef class Model(Workspace):
             and not self.first.family.has_invalid_predictors and working.task.weight.stride == 0
         )
         twin = self.first if self.shares_curvature else None
-        self._channels = [self.first] + [Channel(working, twin) for _ in range(n_channels - 1)]
-        self.reserve(&self.channels, n_channels, sizeof(void*))
-        for c in range(n_channels):
-            self.channels[c] = <void*>self._channels[c]
+        others = [Channel(working, twin) for _ in range(n_channels - 1)]
+        self.hold(&self.channels, [self.first] + others)
         self.support, self.penalty = Support(working), Penalty(working.task.n_classes)
 
     cdef int start_over(self, bint keep_gram) except -1 nogil:

@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from .memory cimport Workspace
 from .model cimport Model
 from .tableau cimport LEVELS, Level
@@ -6,6 +8,7 @@ from .working_set cimport Support, WorkingSet
 
 cdef enum:
     MOST_VETOES = 8
+    TRAIL = 256  # supports that are remembered
     PLENTY = 100000  # moves
 
 cdef struct Move:
@@ -25,8 +28,7 @@ cdef class Moves(Workspace):
     cdef double* trust  # per block: the share of its predicted gain to believe; 0 bars it
     cdef double* toll  # and what to add to its predicted cost of leaving
     cdef char* locked
-    cdef list _supports
-    cdef void* saved[<int>LEVELS]
+    cdef void** saved  # a support per level
     cdef double saved_value[<int>LEVELS]
     cdef double* _merit
     cdef double* _gain
@@ -34,6 +36,8 @@ cdef class Moves(Workspace):
     cdef index _known_blocks
     cdef Move _vetoes[MOST_VETOES]
     cdef index _n_vetoes
+    cdef uint64_t _trail[TRAIL]
+    cdef uint64_t _starts
 
     cdef void forget(self) noexcept nogil
     cdef int start(self) except -1 nogil
@@ -48,6 +52,9 @@ cdef class Moves(Workspace):
     cdef int best_drop(self, Move* best) except -1 nogil
     cdef int best_entry(self, index leaving, Move* best) except -1 nogil
     cdef index descend(self, index most_moves) except -1 nogil
+    cdef int descend_anew(self) except -1 nogil
+    cdef bint retraces(self) noexcept nogil
+    cdef int _best_swap(self, Move* best) except -1 nogil
     cdef int _find_value(self) except -1 nogil
     cdef double _value_with(self, index leaving, index entering, double merit) except? -1 nogil
     cdef bint _is_vetoed(self, index leaving, index entering) noexcept nogil

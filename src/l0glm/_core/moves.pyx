@@ -6,8 +6,11 @@ from .channel cimport Channel, present_dispersion
 from .family cimport Scale, scaled
 from .tableau cimport BASE, UNDO
 from .vmath cimport add_scaled, largest, vectorised, vlog, zero
+from .working_set cimport scramble
 
 cdef double LEAST_GAIN = 1e-7  # a move that gains less is a tie
+# Work is counted in tableau entries. Rating has a fixed cost, and is dearer for blocks' squares.
+cdef double CALL_WORK = 200, SQUARE_WORK = 16
 
 
 cdef vectorised subtract_scaled(
@@ -56,9 +59,7 @@ cdef class Moves(Workspace):
     def __init__(self, Model model):
         self.model, self.working = model, model.working
         self.support = Support(model.working)
-        self._supports = [Support(model.working) for _ in range(<int>LEVELS)]
-        for level, support in enumerate(self._supports):
-            self.saved[level] = <void*>support
+        self.hold(&self.saved, [Support(model.working) for _ in range(<int>LEVELS)])
 
     cdef void forget(self) noexcept nogil:
         """Drops what refits have taught about the blocks."""
@@ -77,6 +78,7 @@ cdef class Moves(Workspace):
             self.selectable[b] = self.trust[b] = b >= self.working.n_mandatory
             self.toll[b], self.locked[b] = 0, False
         self._known_blocks = blocks
+        self._starts += 1
         self.model.expand()
         self.support.assign(self.model.support)
         self._find_value()
@@ -171,10 +173,10 @@ cdef class Moves(Workspace):
         for b in range(self._n_vetoes):
             if self._vetoes[b].leaving == leaving and self._vetoes[b].entering >= 0:
                 self._merit[self._vetoes[b].entering] = -INFINITY
-        self.work += (
-            (self.working.size if self.working.scalar else 16 * self.working.square_start[blocks])
-            + 200.0
-        ) * self.model.n_channels
+        self.work += self.model.n_channels * (
+            CALL_WORK
+            + (blocks if self.working.scalar else SQUARE_WORK * self.working.square_start[blocks])
+        )
         return 0
 
     cdef double _value_with(self, index leaving, index entering, double merit) except? -1 nogil:
@@ -203,10 +205,6 @@ cdef class Moves(Workspace):
             return False
         if self.working.task.n_classes == 1:  # all cost the same
             merit = largest(self._merit + first, end - first)
-            if leaving >= 0 and best.value <= self.value and self.model.n_channels == 1 and (
-                self._deviance_without - merit > self.model.first.tableau.now.deviance
-            ):
-                return False  # most swaps end here, without a logarithm
             value = self._value_with(leaving, first, merit)
             if value < best.value:
                 found, best.value = first, value
@@ -245,9 +243,37 @@ cdef class Moves(Workspace):
                     best[0], found = Move(block, -1, value), True
         return found
 
+    cdef int _best_swap(self, Move* best) except -1 nogil:
+        """Of those that improve the value."""
+        cdef index member, block
+        cdef bint found = False
+        for member in range(self.support.count):
+            block = self.support.members[member]
+            if self.locked[block]:
+                continue
+            if self.model.n_channels > 1 or self.model.first.tableau.may_replace(block):
+                found |= self.best_entry(block, best)
+            else:
+                self.work += self.working.size + CALL_WORK
+        return found
+
+    cdef bint retraces(self) noexcept nogil:
+        """Whether a free descent has passed this support since `start`. It marks the way."""
+        cdef uint64_t key = self.support.fingerprint + scramble(self._starts)
+        cdef bint was_marked = self._trail[key % TRAIL] == key
+        self._trail[key % TRAIL] = key
+        return was_marked
+
+    cdef int descend_anew(self) except -1 nogil:
+        """A free descent. False, and cut short, if it joins an earlier one, whose end is known."""
+        while not self.retraces():
+            if not self.descend(1):
+                return True
+        return False
+
     cdef index descend(self, index most_moves) except -1 nogil:
         """Makes the best drop, else add, else swap, until none helps. Returns how many it made."""
-        cdef index made = 0, member
+        cdef index made = 0
         cdef double before
         cdef bint found, too_large
         cdef Move best
@@ -262,9 +288,8 @@ cdef class Moves(Workspace):
             found = (too_large or self.support.count > self.least) and self.best_drop(&best)
             if not found and self.support.count < self.cap:
                 found = self.best_entry(-1, &best)
-            for member in range(0 if found or too_large else self.support.count):
-                if not self.locked[self.support.members[member]]:
-                    found |= self.best_entry(self.support.members[member], &best)
+            if not found and not too_large:
+                found = self._best_swap(&best)
             if not found:
                 break
 

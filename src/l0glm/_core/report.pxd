@@ -20,7 +20,7 @@ cpdef enum Statistic:  # of one goal in one channel; the family's extras follow
     N_STATISTICS
 
 cpdef enum Field:  # of one column in a model; its coefficients and their covariances follow
-    RUN  # goal * channels + channel
+    CHANNEL
     COLUMN  # -1 for the intercept
     LOSS_WITHOUT  # the rise in -2 loglik if its block left, by the quadratic model
     DIVERGES
@@ -34,12 +34,10 @@ cdef class Report(Workspace):
     cdef double* _scratch
     cdef double* _square
 
-    cdef int describe(
-        self, Model model, Channel channel, index run, double* statistics
-    ) except -1 nogil
+    cdef int describe(self, Model model, Channel channel, double* statistics) except -1 nogil
     cdef void replace_coefficients(self, Channel channel, index first_entry) noexcept nogil
     cdef int _find_divergence(self, Channel channel) except -1 nogil
     cdef int _tame(self, Channel channel) except -1 nogil
-    cdef int _write_entries(self, Channel channel, index run) except -1 nogil
+    cdef int _write_entries(self, Channel channel) except -1 nogil
     cdef int _intercept_covariance(self, Channel channel, double* out) except -1 nogil
     cdef int _write_losses(self, Channel channel, double* entry) except -1 nogil

@@ -1,13 +1,15 @@
 """The final fit of a selected model, at full precision and in X's units."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN
 from libc.string cimport memset
 
 from .family cimport scaled
 from .linalg cimport cholesky, solve_lower
+from .memory cimport address
 from .vmath cimport copy, dot, fill, zero
+
+import numpy as np
 
 cdef double TOLERANCE = 1e-15  # in -2 loglik, which leaves z values right to about 1e-7
 cdef double CONVERGED_WITHIN = 1e-6
@@ -32,23 +34,23 @@ cdef inline double* coefficients_of(double* entry) noexcept nogil:
 
 
 cdef class Report(Workspace):
-    """Collects one thread's entries: a row of `Field`s for every column of every model."""
+    """One thread's entries for one goal: a row of `Field`s for every column of every model."""
 
     def __init__(self, index width):
         self.entry_size = <index>N_FIELDS + width + width * width
 
-    def tobytes(self):
-        return PyBytes_FromStringAndSize(
-            <char*>self.entries, self.n_entries * self.entry_size * sizeof(double)
-        )
+    def table(self):
+        entries = np.empty((self.n_entries, self.entry_size))
+        if self.n_entries:
+            copy(self.entries, <double*>address(entries, sizeof(double)), entries.size)
+        return entries
 
-    cdef int describe(
-        self, Model model, Channel channel, index run, double* statistics
-    ) except -1 nogil:
+    cdef int describe(self, Model model, Channel channel, double* statistics) except -1 nogil:
         """Leaves the channel's own fit as it is. The working set's prior must be off."""
         cdef index count = model.support.list_columns()
         cdef bint constant = channel.family.has_constant_curvature
         cdef double excess
+        statistics[<int>OVERDISPERSED] = channel.is_quasi
         statistics[<int>IS_VALID] = channel.begin_refit(model.support, count, False, model.has_gram)
         if not statistics[<int>IS_VALID]:
             return 0
@@ -71,7 +73,7 @@ cdef class Report(Workspace):
         if statistics[<int>SEPARATED]:
             self._tame(channel)
         channel.family.extras(statistics + <int>N_STATISTICS)
-        return self._write_entries(channel, run)
+        return self._write_entries(channel)
 
     cdef int _find_divergence(self, Channel channel) except -1 nogil:
         """Marks the coefficients whose variance only a tiny ridge keeps finite."""
@@ -124,7 +126,7 @@ cdef class Report(Workspace):
         channel.newton.converge(1e-12)
         return channel.newton.assemble(None)
 
-    cdef int _write_entries(self, Channel channel, index run) except -1 nogil:
+    cdef int _write_entries(self, Channel channel) except -1 nogil:
         cdef index width = channel.working.width, count = channel.newton.count, a, s, t, source
         self.doubles(&self.entries, (self.n_entries + count) * self.entry_size)
         cdef double* first = self.entries + self.n_entries * self.entry_size
@@ -134,10 +136,10 @@ cdef class Report(Workspace):
         self._intercept_covariance(channel, coefficients_of(first) + width)
         channel.newton.direct.invert()
         for a in range(count):
-            entry, source = (
-                first + a * self.entry_size, channel.working.source[channel.newton.columns[a]]
-            )
-            entry[<int>RUN], entry[<int>COLUMN], entry[<int>DIVERGES] = run, source, False
+            entry = first + a * self.entry_size
+            source = channel.working.source[channel.newton.columns[a]]
+            entry[<int>CHANNEL], entry[<int>COLUMN] = channel.number, source
+            entry[<int>DIVERGES] = False
             for t in range(width):
                 entry[<int>DIVERGES] = entry[<int>DIVERGES] or self._diverges[a * width + t]
                 for s in range(width if a else 0):

@@ -20,7 +20,6 @@ cdef class Search(Workspace):
     cdef Selector selector
     cdef Explorer explorer
     cdef Quasi quasi
-    cdef Report report
     cdef bint _wants_pilot
     cdef double* _row_weight
 
@@ -28,7 +27,7 @@ cdef class Search(Workspace):
     cdef int take_survey(self) except -1 nogil
     cdef int begin(self, index first_channel, const float* marginal) except -1 nogil
     cdef int pursue(self, Goal goal) except -1 nogil
-    cdef int describe(self, index goal_number, double* statistics, index stride) except -1 nogil
+    cdef int describe(self, Report report, double* statistics, index stride) except -1 nogil
     cdef int _set_objective(self, Goal goal) except -1 nogil
     cdef index _more_by_chance(self) noexcept nogil
     cdef int _start_from_user(self) except -1 nogil

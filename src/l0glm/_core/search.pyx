@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, M_LN2, lgamma
 from .channel cimport Channel
 from .family cimport Family
 from .quasi cimport set_dispersion
-from .report cimport AT_CAP, CAP, IS_VALID, OVERDISPERSED, SIZE, VALUE, WANTS_MORE
+from .report cimport AT_CAP, CAP, IS_VALID, SIZE, VALUE, WANTS_MORE
 from .task cimport BEYOND_CHANCE, KEEP, PREVIOUS_SIZE, REFIT, SAME, SEARCH, of_channel
 from .threads cimport Watch
 from .vmath cimport add_scaled, zero
@@ -38,7 +38,6 @@ cdef class Search(Workspace):
         self.model = Model(self.working, task.n_channels if task.shared_support else 1)
         self.selector = Selector(self.model)
         self.explorer, self.quasi = self.selector.explorer, Quasi(self.selector)
-        self.report = Report(family.width)
 
     cdef int fit_intercept(self, index first_channel) except -1 nogil:
         """Fits what needs no X, or the mandatory columns too if they are there already."""
@@ -163,28 +162,26 @@ cdef class Search(Workspace):
             (<Channel>self.model.channels[c]).read_start((<Channel>self.model.channels[c]).coef)
         return 0
 
-    cdef int describe(self, index goal_number, double* statistics, index stride) except -1 nogil:
-        """`statistics` has a row for every goal and channel, `stride` apart."""
-        cdef index c, run, first_entry = self.report.n_entries
+    cdef int describe(self, Report report, double* statistics, index stride) except -1 nogil:
+        """`statistics` has a row for every channel of the task, `stride` apart."""
+        cdef index first_entry = report.n_entries, c
         cdef bint valid = self.model.value < INFINITY
         cdef bint is_given = (<Goal>self.model.penalty.goal).method in (REFIT, KEEP)
         cdef bint wants_more = valid and not is_given and self.explorer.wants_more()
         cdef double* row
         self.working.prior = 0
         for c in range(self.model.n_channels):
-            run = goal_number * self.task.n_channels + (<Channel>self.model.channels[c]).number
-            row = statistics + run * stride
+            row = statistics + (<Channel>self.model.channels[c]).number * stride
             row[<int>VALUE], row[<int>SIZE] = self.model.value, self.model.support.count
             row[<int>CAP], row[<int>WANTS_MORE] = self.explorer.cap, wants_more
             row[<int>AT_CAP] = self.model.support.count >= self.explorer.cap
-            row[<int>OVERDISPERSED] = (<Channel>self.model.channels[c]).is_quasi
             if self.model.value < INFINITY:
-                self.report.describe(self.model, <Channel>self.model.channels[c], run, row)
+                report.describe(self.model, <Channel>self.model.channels[c], row)
                 valid &= row[<int>IS_VALID] != 0
         if valid and not self.task.relaxed:
             self.explorer.local.kicks.ridge.shrink()
             for c in range(self.model.n_channels):
-                self.report.replace_coefficients(
+                report.replace_coefficients(
                     <Channel>self.model.channels[c], first_entry + c * self.model.first.newton.count
                 )
         return 0

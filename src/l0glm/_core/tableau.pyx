@@ -79,6 +79,20 @@ cdef vectorised scalar_gains(
         out[j] = gain if square > floor[j] else 0
 
 
+cdef vectorised count_rivals(
+    const double* target, const double* diagonal, const double* row, double shift, double widen,
+    const double* lower, const double* floor, double bar, index size, index* out,
+) noexcept nogil:
+    """How many of `scalar_gains` are above `bar`, which needs no division."""
+    cdef index count = 0, j
+    cdef double pull, square
+    for j in range(size):
+        pull = max(target[j] + shift * row[j], lower[j])
+        square = diagonal[j] + widen * row[j] * row[j]
+        count += (square > floor[j]) & (pull * pull > bar * square)
+    out[0] = count
+
+
 cdef double quadratic_form(
     double* matrix, double* vector, index size, const double* floor, const double* lower
 ) noexcept nogil:
@@ -371,6 +385,19 @@ cdef class Tableau(Workspace):
         if leaving >= 0:
             out[leaving] = 0
         return 0
+
+    cdef bint may_replace(self, index block) noexcept nogil:
+        """False if no block would gain as much as this one's leaving costs."""
+        cdef index rivals = 1
+        cdef double widen
+        if self.working.scalar and self.row_of[block] >= 0:
+            widen = -1 / self.diagonal[block]
+            count_rivals(
+                self.target, self.diagonal, self.rows + self.row_of[block] * self.stride,
+                widen * self.target[block], widen, self.working.lower, self.floor,
+                self.cost_of(block), self.size, &rivals,
+            )
+        return rivals > 0
 
     cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil:
         """Sweeps the leaving block out of a copy of the margins and of its own rows."""

@@ -11,7 +11,6 @@ cdef class Windows(Workspace):
     cdef Model model
     cdef Task task
     cdef SparseDesign design
-    cdef list _workers
     cdef void** workers
     cdef int threads
     cdef index count, stride, reach, colours

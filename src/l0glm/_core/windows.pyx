@@ -135,10 +135,7 @@ cdef class Windows(Workspace):
     def __init__(self, Model model):
         self.model, self.task, self.design = model, model.working.task, model.working.task.design
         self.threads = model.working.panel.probe.threads
-        self._workers = [Worker(model) for _ in range(self.threads)]
-        self.reserve(&self.workers, self.threads, sizeof(void*))
-        for thread, worker in enumerate(self._workers):
-            self.workers[thread] = <void*>worker
+        self.hold(&self.workers, [Worker(model) for _ in range(self.threads)])
         cdef index length = self.task.band_length
         self.stride = self.task.window // 2
         self.count = max(pieces(length, self.stride) - 1, 1)
