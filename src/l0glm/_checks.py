@@ -23,7 +23,7 @@ def place_of(mask: Mask, second_axis: str = "channel") -> str:
 
 
 def require(valid: Mask, values: NDArray[Any], name: str, rule: str) -> None:
-    if not valid.all():
+    if np.count_nonzero(valid) < valid.size:
         place = f" at {place_of(~valid)}" if valid.ndim else ""
         raise ValueError(f"{name} must be {rule}, but is {values[~valid].flat[0]}{place}")
 

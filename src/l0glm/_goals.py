@@ -15,6 +15,7 @@ from ._problem import Layout, Problem
 from .criteria import EAICC, Constant, Criterion, Setting
 
 _WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
+_PRICED_TOGETHER = 32  # model sizes
 _UNIT = np.ones(1)
 _ESTIMATION = {"likelihood": Dispersion.ESTIMATED, "pearson": Dispersion.QUASI}
 
@@ -41,28 +42,23 @@ def _mixed_penalty(
 
 
 class _Price:
-    """The penalty, given how many blocks of each size are selected."""
+    """The penalty, given how many blocks of each size are selected; see `Goal`."""
 
     def __init__(self, problem: Problem, criterion: Criterion, most_columns: float) -> None:
         self._layout, self._lengths = problem.layout, problem.block_sizes
-        self._sizes = tuple(length * problem.layout.width for length in self._lengths)
         self._criterion, self._most_columns = criterion, most_columns
-        self._tables: dict[float, list[float]] = {}
 
-    def __call__(self, n: float, counts: tuple[int, ...]) -> float:
-        if len(counts) > 1:
-            if sum(map(int.__mul__, counts, self._lengths)) > self._most_columns:
-                return math.inf
-            return _mixed_penalty(self._criterion, self._layout.setting(n), self._sizes, counts)
-        table = self._tables.get(n, ())
-        if counts[0] >= len(table):
-            table = self._tables[n] = _cumulative_charges(
-                self._criterion,
-                self._layout.setting(n),
-                self._sizes[0],
-                max(1 << counts[0].bit_length(), 16),
-            )
-        return table[counts[0]]
+    def __call__(self, n: float, counts: tuple[int, ...]) -> list[float]:
+        setting, width = self._layout.setting(n), self._layout.width
+        if len(counts) == 1:
+            (count,) = counts
+            known = max(1 << count.bit_length(), _PRICED_TOGETHER)
+            table = _cumulative_charges(self._criterion, setting, self._lengths[0] * width, known)
+            return table[count : count + _PRICED_TOGETHER]
+        if sum(map(int.__mul__, counts, self._lengths)) > self._most_columns:
+            return [math.inf]
+        sizes = tuple(length * width for length in self._lengths)
+        return [_mixed_penalty(self._criterion, setting, sizes, counts)]
 
 
 def _is_guarded_against_overdispersion(problem: Problem) -> bool:

@@ -32,7 +32,7 @@ from ._responses import Response
 from .criteria import Setting
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     """What a result needs to know of its problem. It holds nothing of X's values."""
 
@@ -133,6 +133,7 @@ class Problem:
         self.task = Task(
             self.matrix.design,
             partial(self.family.kernel, link, self.response),
+            self.layout.width,
             self.y,
             self.weight,
             self.frequency,
@@ -182,6 +183,9 @@ class Problem:
         self.y = by_channel(self.response.values)
 
     def _sample_sizes(self) -> tuple[Floats, Floats]:
+        if not self.has_weights and self.frequency is None and self.family.rowwise:
+            n = np.array([float(self.matrix.shape[0])])
+            return n, n
         counted = self.present if self.frequency is None else self.present * self.frequency
         if isinstance(self.family, families.Cox):
             counted = counted * self.y

@@ -86,7 +86,7 @@ def _refuse_oversized(problem: Problem, *, whole: bool) -> None:
 
 def report_failures(layout: Layout, solution: Solution) -> None:
     """Raises if the only channel has no valid fit, and warns of other failures."""
-    if solution.converged.all():
+    if all(solution.converged.tolist()):
         return
     if layout.n_channels == 1 and not solution.is_valid[0]:
         raise ValueError(

@@ -63,18 +63,38 @@ cdef vectorised weigh(const double* x, const double* weight, index n, double* ou
         out[i] = weight[i] * x[i]
 
 
+cdef void add_dots(
+    const Product* job, index first, index end, index row, const double** right, index n_right,
+    index n, double* out,
+) noexcept nogil:
+    """Of left columns [first, end) from this row on, with one to three vectors."""
+    cdef const double* left[4]
+    cdef double[12] dots
+    cdef index count, i, k
+    while first < end:
+        count = min(4, end - first)
+        for i in range(4):
+            left[i] = column_of(&job.matrix, job.left[first + (i if i < count else 0)]) + row
+        if n_right == 1:
+            dots_4x1(left, right[0], n, dots)
+        else:
+            dots_4x3(left, right, n, dots)
+        for k in range(n_right):
+            for i in range(4):
+                if i < count:
+                    out[first + i + k * job.stride] += dots[4 * k + i]
+        first += 4
+
+
 cdef void multiply_run(
     const Product* job, index first, index end, index row, index n, double* buffer
 ) noexcept nogil:
     """Adds rows [row, row + n) to the products of left columns [first, end)."""
-    cdef const double* left[4]
     cdef const double* right[3]
-    cdef double[12] dots
-    cdef index b = 0, a, width, i, k
+    cdef index b = 0, width, k
     if job.right:  # columns are padded with zeros, so the kernels need no ragged end
         for k in range(3):
             zero(buffer + k * (RUN + 8) + n, 8)
-    cdef index length = 8 * pieces(n, 8) if job.right else n
     while b < job.n_right and job.lowest + b < end:
         width = min(3, job.n_right - b)
         for k in range(3):
@@ -88,18 +108,10 @@ cdef void multiply_run(
                 )
             else:
                 right[k] = job.vectors + (b + k) * job.matrix.n + row
-        a = max(first, job.lowest + b)
-        while a < end:
-            for i in range(4):
-                left[i] = column_of(&job.matrix, job.left[min(a + i, end - 1)]) + row
-            if width == 1:
-                dots_4x1(left, right[0], length, dots)
-            else:
-                dots_4x3(left, right, length, dots)
-            for k in range(width):
-                for i in range(min(4, end - a)):
-                    job.out[a + i + (b + k) * job.stride] += dots[4 * k + i]
-            a += 4
+        add_dots(
+            job, max(first, job.lowest + b), end, row, right, width,
+            8 * pieces(n, 8) if job.right else n, job.out + b * job.stride,
+        )
         b += 3
 
 

@@ -12,7 +12,7 @@ cdef index FEW_COLUMNS = 64, FEW_SPARSE_COLUMNS = 2048, FEW_ENTRIES = 1 << 15
 cdef double CHEAP_GRAM = 5e7  # multiplications
 cdef double REACH = 0.6  # a check admits blocks that would lose less than this many charges
 cdef double RECHECK = 0.7  # and holds until the charge has fallen to this share
-cdef double LEAST_EFFORT = 2.5e5, EFFORT_PER_ENTRY = 0.7
+cdef double LEAST_EFFORT = 3.5e5, EFFORT_PER_ENTRY = 0.7
 # With few rows, X is also checked from a model that is this many blocks too large,
 cdef index FEW_MORE = 4
 # and, if many weak effects may be masking each other, from one with a block for so many rows.

@@ -18,6 +18,7 @@ cdef enum Kind:
 
 cdef index MOST_FORCED = 4, STAND_INS = 4, LEAST_GROWTH = 4, RIDGE_CANDIDATES = 12
 cdef double ENTANGLED = 0.3  # correlation of two estimates
+cdef double LATE = 2  # the barrier, in charges, given to kicks that cost much and seldom help
 cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each other
 
 
@@ -66,14 +67,14 @@ cdef class Kicks(Workspace):
         for _ in range(MOST_FORCED):
             move.value = INFINITY
             if self.moves.pick(-1, &move):
-                self._add(FORCE, move.entering, move.value - base)
+                self._add(FORCE, move.entering, move.value - base + charge / 2)
         if self.tries_pairs:
             self._add(PAIR, 0, 0)
         if self.adds_many:
             self._add(OVERSHOOT, 2 + size // 2, 0)
             self._add(GROW, LEAST_GROWTH, 0)
-            self._add(GROW, 2 * LEAST_GROWTH, charge / 2)
-            self._add(RIDGE, 0, charge)
+            self._add(GROW, 2 * LEAST_GROWTH, LATE * charge)
+            self._add(RIDGE, 0, LATE * charge)
         sort_ranked(self._queue, self._count)
         return self._count
 

@@ -32,7 +32,7 @@ cdef class Moves(Workspace):
     cdef double saved_value[<int>LEVELS]
     cdef double* _merit
     cdef double* _gain
-    cdef double _deviance_without
+    cdef double _deviance_without, _picked_merit
     cdef index _known_blocks
     cdef Move _vetoes[MOST_VETOES]
     cdef index _n_vetoes

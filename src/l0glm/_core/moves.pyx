@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, fabs
 from .channel cimport Channel, present_dispersion
 from .family cimport Scale, scaled
 from .tableau cimport BASE, UNDO
-from .vmath cimport add_scaled, largest, vectorised, vlog, zero
+from .vmath cimport add_scaled, largest, position, vectorised, vlog, zero
 from .working_set cimport scramble
 
 cdef double LEAST_GAIN = 1e-7  # a move that gains less is a tie
@@ -207,9 +207,7 @@ cdef class Moves(Workspace):
             merit = largest(self._merit + first, end - first)
             value = self._value_with(leaving, first, merit)
             if value < best.value:
-                found, best.value = first, value
-                while self._merit[found] != merit:
-                    found += 1
+                found, best.value = first + position(self._merit + first, merit, end - first), value
         else:
             for b in range(first, end):
                 value = self._value_with(leaving, b, self._merit[b])
@@ -217,7 +215,7 @@ cdef class Moves(Workspace):
                     found, best.value = b, value
         if found >= 0:
             best.leaving, best.entering = leaving, found
-            self._merit[found] = -INFINITY
+            self._picked_merit, self._merit[found] = self._merit[found], -INFINITY
         return found >= 0
 
     cdef int best_entry(self, index leaving, Move* best) except -1 nogil:
@@ -247,14 +245,16 @@ cdef class Moves(Workspace):
         """Of those that improve the value."""
         cdef index member, block
         cdef bint found = False
+        cdef double lead = 0
         for member in range(self.support.count):
             block = self.support.members[member]
             if self.locked[block]:
                 continue
-            if self.model.n_channels > 1 or self.model.first.tableau.may_replace(block):
-                found |= self.best_entry(block, best)
-            else:
+            if self.model.n_channels == 1 and not self.model.first.tableau.may_replace(block, lead):
                 self.work += self.working.size + CALL_WORK
+            elif self.best_entry(block, best):
+                found = True
+                lead = self._picked_merit - self.model.first.tableau.cost_of(block)
         return found
 
     cdef bint retraces(self) noexcept nogil:

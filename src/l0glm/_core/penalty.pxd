@@ -21,4 +21,4 @@ cdef class Penalty(Workspace):
     cdef double next_charge(self, Support support, index size_class) except? -1 nogil
     cdef double first_charge(self, Support support, index size_class) except? -1 nogil
     cdef double _cost(self, Support support, bint empty, index fewer, index more) except? -1 nogil
-    cdef double _ask(self, index n_classes) except? -1 with gil
+    cdef int _ask(self, uint64_t key, index n_classes) except -1 with gil

@@ -44,8 +44,12 @@ cdef class Penalty(Workspace):
             key = scramble(key) + self._counts[c]  # neighbouring sizes get neighbouring slots
         cdef Remembered* slot = &self._memory[key % SLOTS]
         if slot.key != key:
-            slot[0] = Remembered(key, self._ask(n_classes))
+            self._ask(key, n_classes)
         return slot.cost
 
-    cdef double _ask(self, index n_classes) except? -1 with gil:
-        return (<Goal>self.goal).price(self.n, tuple([self._counts[c] for c in range(n_classes)]))
+    cdef int _ask(self, uint64_t key, index n_classes) except -1 with gil:
+        counts = tuple([self._counts[c] for c in range(n_classes)])
+        for cost in (<Goal>self.goal).price(self.n, counts):
+            self._memory[key % SLOTS] = Remembered(key, cost)
+            key += 1
+        return 0

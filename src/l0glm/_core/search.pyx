@@ -3,7 +3,6 @@
 from libc.math cimport INFINITY, M_LN2, lgamma
 
 from .channel cimport Channel
-from .family cimport Family
 from .quasi cimport set_dispersion
 from .report cimport AT_CAP, CAP, IS_VALID, SIZE, VALUE, WANTS_MORE
 from .task cimport BEYOND_CHANCE, KEEP, PREVIOUS_SIZE, REFIT, SAME, SEARCH, of_channel
@@ -25,7 +24,6 @@ cdef class Search(Workspace):
     """A thread's workspace. It borrows `survey` if there is one for all channels."""
 
     def __init__(self, Task task, int threads, Watch watch, Survey survey=None):
-        cdef Family family = task.make_family()
         self.task, self.probe = task, Probe(threads, watch)
         self.owns_survey = survey is None
         self.survey = Survey() if survey is None else survey
@@ -34,7 +32,7 @@ cdef class Search(Workspace):
             or task.design.entries < FULLEST_SPARSE * task.design.n * task.design.p
         )
         panel = (SparsePanel if is_sparse else DensePanel)(task.design, self.probe)
-        self.working = WorkingSet(task, self.survey, panel, family.width)
+        self.working = WorkingSet(task, self.survey, panel)
         self.model = Model(self.working, task.n_channels if task.shared_support else 1)
         self.selector = Selector(self.model)
         self.explorer, self.quasi = self.selector.explorer, Quasi(self.selector)

@@ -79,6 +79,18 @@ SIMD_CLONES double simd_min(const double *x, ptrdiff_t n) {
     return least;
 }
 
+/* Where a value first occurs, or n. */
+SIMD_CLONES ptrdiff_t simd_position(const double *x, double value, ptrdiff_t n) {
+    ptrdiff_t i = 0;
+    for (ptrdiff_t hits = 0; i + 16 <= n; i += 16) {
+#pragma omp simd reduction(+ : hits)
+        for (int k = 0; k < 16; k++) hits += x[i + k] == value;
+        if (hits) break;
+    }
+    while (i < n && x[i] != value) i++;
+    return i;
+}
+
 /* From here on, sums may be taken in any order. */
 #if defined(__clang__)
 #pragma clang fp reassociate(on)

@@ -51,7 +51,7 @@ cdef class Tableau(Workspace):
     cdef bint uses(self, index block) noexcept nogil
     cdef double cost_of(self, index block) noexcept nogil
     cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil
-    cdef bint may_replace(self, index block) noexcept nogil
+    cdef bint may_replace(self, index block, double lead) noexcept nogil
     cdef int best_pair(self, const double* trust, index* pair) except -1 nogil
     cdef double kinship(self, index a, index b) noexcept nogil
     cdef void solution(self, double* coef) noexcept nogil
@@ -61,6 +61,6 @@ cdef class Tableau(Workspace):
     cdef int _sweep(self, index block, bint entering, const double* values) except -1 nogil
     cdef int _pivot_panel(self, index first, bint entering) except -1 nogil
     cdef void _remove_row(self, index j) noexcept nogil
-    cdef void _append_row(self, index j, const double* row) noexcept nogil
+    cdef void _claim_row(self, index j) noexcept nogil
     cdef void _set_square_line(self, index j, const double* line) noexcept nogil
     cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil

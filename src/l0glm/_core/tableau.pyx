@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from .curvature cimport gram_column, has_column
 from .linalg cimport cholesky, solve_lower
 from .memory cimport keep_lowest
-from .vmath cimport add_scaled, copy, dot, largest, padded, vectorised, zero
+from .vmath cimport add_scaled, copy, dot, largest, padded, pieces, position, vectorised, zero
 from .working_set cimport coefficients_in, first_coefficient
 
 # A column with less than this share of its square left cannot enter.
@@ -24,11 +24,23 @@ cdef vectorised residualise(
     const double* column, const double* rows, const index* owner, index rank, index stride,
     index size, double* out,
 ) noexcept nogil:
-    cdef index r
-    copy(column, out, size)
-    for r in range(rank):
-        if column[owner[r]] != 0:
-            add_scaled(-column[owner[r]], rows + r * stride, out, size)
+    """Takes four rows at a time, which saves most of the stores."""
+    cdef const double* source = column
+    cdef const double* x[4]
+    cdef double[4] factor
+    cdef index group, r, k, j
+    for group in range(pieces(rank, 4)):
+        for k in range(4):
+            r = min(4 * group + k, rank - 1)
+            x[k], factor[k] = rows + r * stride, column[owner[r]] if r == 4 * group + k else 0
+        for j in range(size):
+            out[j] = source[j] - (
+                (factor[0] * x[0][j] + factor[1] * x[1][j])
+                + (factor[2] * x[2][j] + factor[3] * x[3][j])
+            )
+        source = out
+    if rank == 0:
+        copy(column, out, size)
 
 
 cdef vectorised eliminate(
@@ -39,7 +51,8 @@ cdef vectorised eliminate(
     cdef index r
     for r in range(rank):
         factor = column[owner[r]] * inverse
-        add_scaled(-factor, column, rows + r * stride, size)
+        if factor:
+            add_scaled(-factor, column, rows + r * stride, size)
         rows[r * stride + j] = sign * factor
 
 
@@ -51,6 +64,12 @@ cdef vectorised update_margins(
     for j in range(size):
         target[j] -= factor * column[j]
         diagonal[j] -= inverse * column[j] * column[j]
+
+
+cdef vectorised rescale(const double* x, double factor, index size, double* out) noexcept nogil:
+    cdef index j
+    for j in range(size):
+        out[j] = factor * x[j]
 
 
 cdef void update_squares(
@@ -249,15 +268,16 @@ cdef class Tableau(Workspace):
         eliminate(column, j, sign, self.rows, self.owner, self.now.rank, stride, size)
         update_margins(column, inverse, factor, size, self.target, self.diagonal)
         self.target[j], self.diagonal[j] = sign * factor, -inverse
+        # The new row, which stays only if the coefficient has entered.
+        cdef double* line = self.rows + self.now.rank * stride
+        if row < 0 or self.n_squares:
+            rescale(column, sign * inverse, size, line)
+            line[j] = -inverse
         if self.n_squares:
             update_squares(self.working, column, inverse, self.squares)
-        for r in range(size):
-            column[r] *= sign * inverse
-        column[j] = -inverse
-        if self.n_squares:
-            self._set_square_line(j, column)
+            self._set_square_line(j, line)
         if row < 0:
-            self._append_row(j, column)
+            self._claim_row(j)
         return True
 
     cdef void _remove_row(self, index j) noexcept nogil:
@@ -269,8 +289,8 @@ cdef class Tableau(Workspace):
         self.row_of[self.owner[row]] = row
         self.row_of[j] = -1
 
-    cdef void _append_row(self, index j, const double* row) noexcept nogil:
-        copy(row, self.rows + self.now.rank * self.stride, self.size)
+    cdef void _claim_row(self, index j) noexcept nogil:
+        """Gives j the first unused row."""
         self.row_of[j], self.owner[self.now.rank] = self.now.rank, j
         self.now.rank += 1
 
@@ -386,8 +406,8 @@ cdef class Tableau(Workspace):
             out[leaving] = 0
         return 0
 
-    cdef bint may_replace(self, index block) noexcept nogil:
-        """False if no block would gain as much as this one's leaving costs."""
+    cdef bint may_replace(self, index block, double lead) noexcept nogil:
+        """False if no swap of this block would lower the deviance by more than `lead`."""
         cdef index rivals = 1
         cdef double widen
         if self.working.scalar and self.row_of[block] >= 0:
@@ -395,7 +415,7 @@ cdef class Tableau(Workspace):
             count_rivals(
                 self.target, self.diagonal, self.rows + self.row_of[block] * self.stride,
                 widen * self.target[block], widen, self.working.lower, self.floor,
-                self.cost_of(block), self.size, &rivals,
+                self.cost_of(block) + lead, self.size, &rivals,
             )
         return rivals > 0
 
@@ -447,7 +467,7 @@ cdef class Tableau(Workspace):
     cdef int best_pair(self, const double* trust, index* pair) except -1 nogil:
         """The two single columns that gain most together. It takes the whole Gram matrix."""
         cdef double most = 0, gain, shift
-        cdef index j, other
+        cdef index j
         self.gram.fetch(self.working.all_columns, self.working.n_columns)
         self.doubles(&self._scratch, self.size)
         for j in range(1, self.size):
@@ -466,10 +486,8 @@ cdef class Tableau(Workspace):
                 )
                 gain = largest(self._scratch, j)
                 if gain > 0 and gain + trust[j] * shift * self.target[j] > most:
-                    most, other = gain + trust[j] * shift * self.target[j], 0
-                    while self._scratch[other] != gain:
-                        other += 1
-                    pair[0], pair[1] = j, other
+                    most = gain + trust[j] * shift * self.target[j]
+                    pair[0], pair[1] = j, position(self._scratch, gain, j)
         return most > 0
 
     cdef double kinship(self, index a, index b) noexcept nogil:

@@ -51,6 +51,7 @@ cdef class Task:
     cdef readonly Design design
     cdef readonly object make_family
     cdef readonly index n_channels
+    cdef index width  # coefficients per column
     cdef readonly bint shared_support
     cdef PerChannel y, weight, offset, start
     cdef const double* frequency

@@ -19,7 +19,8 @@ cdef PerChannel by_channel(list arrays, values) except *:
 cdef class Goal:
     """One model to find in each channel. Goals run in order, each from the last one's model.
 
-    price: the penalty, given a sample size and the count of selected blocks by size class.
+    price: given a sample size and the count of selected blocks by size class, a list of the
+        penalty and, optionally, of those with one more block of the last class, two more, ...
     sample_sizes, caps: per channel; a cap is the most blocks.
     prior: the precision of a normal prior on standardised coefficients, during selection.
     blocks: the support, for REFIT.
@@ -45,11 +46,12 @@ cdef class Task:
     """The data. A block is what enters or leaves whole: a group, or else one column."""
 
     def __init__(
-        self, Design design, make_family, y, weight, frequency, offset, bint shared_support
+        self, Design design, make_family, index width, y, weight, frequency, offset,
+        bint shared_support,
     ):
         """`weight` includes `frequency`."""
         self._arrays = []
-        self.design, self.make_family = design, make_family
+        self.design, self.make_family, self.width = design, make_family, width
         self.n_channels, self.shared_support = len(y), shared_support
         self.y = by_channel(self._arrays, y)
         self.weight = by_channel(self._arrays, weight)

@@ -17,6 +17,7 @@ cdef extern from "simd.h" nogil:
     double total "simd_sum"(const double* x, index n)
     double largest "simd_max"(const double* x, index n)
     double smallest "simd_min"(const double* x, index n)
+    index position "simd_position"(const double* x, double value, index n)
     double dot "simd_dot"(const double* a, const double* b, index n)
     double weighted_dot "simd_weighted_dot"(
         const double* a, const double* b, const double* w, index n

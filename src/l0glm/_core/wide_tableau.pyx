@@ -69,7 +69,8 @@ cdef class WideTableau(Tableau):
         if entering:
             divide_by_factor(factor, WIDE, False, panel, size, stride)
             for b in range(WIDE):
-                self._append_row(first + b, panel + b * stride)
+                copy(panel + b * stride, self.rows + self.now.rank * stride, size)
+                self._claim_row(first + b)
         return True
 
     cdef void _update_squares_by_panel(self, const double* panel, double sign) noexcept nogil:

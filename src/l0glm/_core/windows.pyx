@@ -41,7 +41,7 @@ cdef class Worker(Workspace):
     def __init__(self, Model whole):
         cdef Probe probe = Probe(1, whole.working.panel.probe.watch)
         panel = DensePanel(whole.working.task.design, probe)
-        self.working = WorkingSet(whole.working.task, whole.working.survey, panel, 1)
+        self.working = WorkingSet(whole.working.task, whole.working.survey, panel)
         self.model = Model(self.working, whole.n_channels)
         self.local = LocalSearch(self.model)
         self.local.effort = EFFORT * whole.n_channels

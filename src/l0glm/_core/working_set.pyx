@@ -9,9 +9,9 @@ from .task cimport block_class, block_column, block_length
 cdef class WorkingSet(Workspace):
     """Mandatory columns come first, each a block of its own; the very first is the intercept."""
 
-    def __init__(self, Task task, Survey survey, Panel panel, index width):
-        self.task, self.survey, self.panel, self.width = task, survey, panel, width
-        self.scalar = width == 1 and task.group_start == NULL
+    def __init__(self, Task task, Survey survey, Panel panel):
+        self.task, self.survey, self.panel, self.width = task, survey, panel, task.width
+        self.scalar = task.width == 1 and task.group_start == NULL
         self.bounded = task.bounded != NULL
         self.indices(&self.place, task.n_blocks)
         memset(self.place, 0, task.n_blocks * sizeof(index))
