@@ -7,7 +7,7 @@ from libc.stdint cimport uint64_t
 from .dense_cross cimport cross
 from .design cimport Design, Probe
 from .strided cimport ACROSS, LINE, Grid, Layout, Part, cut, layout_of, line_at, part_of
-from .threads cimport spread, worthwhile
+from .threads cimport spread_alike, worthwhile
 from .vmath cimport add_scaled, index, moments_3, pieces, total, vectorised, zero
 
 import numpy as np
@@ -175,7 +175,7 @@ cdef class DenseDesign(Design):
         probe.doubles(&probe.partial_sums, 3 * grid.slabs * count)
         cdef double* sums = probe.partial_sums
         cdef Sums job = Sums(grid, weight, vector, shift, sums)
-        spread(sum_item, &job, grid.chunks * grid.slabs, worthwhile(probe.threads, self.n * count))
+        spread_alike(sum_item, &job, grid.chunks * grid.slabs, worthwhile(probe.threads, self.n * count))
 
         cdef double share = 1 / total(weight, self.n), vector_sum = total(vector, self.n), offset
         for slab in range(1, grid.slabs):
@@ -203,7 +203,7 @@ cdef class DenseDesign(Design):
             pieces(n_rows, LONGEST_STRETCH if down else GATHERED_ROWS),
         )
         cdef Gathering job = Gathering(grid, columns, probe.centre, probe.scale, out, stride)
-        spread(
+        spread_alike(
             gather_item, &job, grid.chunks * grid.slabs,
             worthwhile(probe.threads, 4.0 * n_rows * count),
         )

@@ -4,7 +4,7 @@ from libc.float cimport FLT_MAX
 from libc.string cimport memset
 
 from .strided cimport ACROSS, LINE, Layout, Part, entry_at, line_at, part_of
-from .threads cimport spread, worthwhile
+from .threads cimport spread_alike, worthwhile
 from .vmath cimport LANES, NARROW, cross_6x16, pieces, squared_norm, vectorised
 
 cdef enum:
@@ -269,12 +269,12 @@ cdef int cross(Grid grid, Probe probe, float* out, index stride, float* norms) e
     job.roots = probe.tiles + tiles
     for i in range(grid.n):
         job.roots[i] = <float>probe.root[i]
-    spread(
+    spread_alike(
         cross_item, &job, grid.chunks * grid.slabs,
         worthwhile(probe.threads, 4.0 * grid.n * grid.count),
     )
     if grid.slabs > 1:
-        spread(
+        spread_alike(
             collect_item, &job, grid.chunks,
             worthwhile(probe.threads, 4.0 * grid.count * probe.n_vectors),
         )

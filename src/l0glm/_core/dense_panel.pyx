@@ -1,7 +1,7 @@
 """A panel stored as a matrix."""
 
 from .panel cimport Panel
-from .threads cimport spread, worthwhile
+from .threads cimport spread, spread_alike, worthwhile
 from .vmath cimport (
     damped_squares, dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised, weighted_dot, zero,
 )
@@ -172,7 +172,7 @@ cdef class DensePanel(Panel):
         cdef Product job
         job.matrix, job.left, job.n_left = self.matrix, columns, count
         job.coef, job.step, job.out = coef, step, out
-        spread(
+        spread_alike(
             add_run, &job, pieces(self.n, 2 * RUN), worthwhile(self.probe.threads, self.n * count)
         )
 
@@ -222,7 +222,7 @@ cdef class DensePanel(Panel):
         job.weight, job.out, job.stride = (
             self.probe.root, <double*>self.probe.vectors, self.probe.stride
         )
-        spread(
+        spread_alike(
             aim_run, &job, pieces(self.n, 128), worthwhile(self.probe.threads, 4.0 * self.n * count)
         )
         return 0

@@ -6,7 +6,7 @@ from .family cimport BLOCK, Response
 from .links cimport (
     IDENTITY, INVERSE, INVERSE_SQUARED, LOG, SQRT, approximate, invert, link_named,
 )
-from .threads cimport spread, worthwhile
+from .threads cimport spread_alike, worthwhile
 from .vmath cimport copy, dot, pieces, smallest, total, vectorised, vlog, weighted_dot
 
 cdef enum:
@@ -205,7 +205,7 @@ cdef class Glm(Family):
     cdef double evaluate(self, const double* eta) noexcept nogil:
         cdef index n = self.response.n, slabs = pieces(n, SLAB)
         self._eta = eta
-        spread(evaluate_slab, <void*>self, slabs, worthwhile(self.threads, n * OPERATIONS_PER_ROW))
+        spread_alike(evaluate_slab, <void*>self, slabs, worthwhile(self.threads, n * OPERATIONS_PER_ROW))
         cdef double deviance = total(self._partial_sums, slabs)
         if isfinite(deviance):
             return deviance if self.barrier else max(deviance, 0)

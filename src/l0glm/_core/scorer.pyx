@@ -4,7 +4,7 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from .linalg cimport cholesky, invert_lower
-from .threads cimport spread, worthwhile
+from .threads cimport spread_alike, worthwhile
 from .vmath cimport LANES, NARROW, cross_6x16, pieces, vectorised
 
 cdef enum:
@@ -186,7 +186,7 @@ cdef class Scorer(Workspace):
         self._products, self._stride, self._norms = products, stride, norms
         self._common_norm, self._bounded = common_norm, bounded
         self._first, self._count = first, count
-        spread(
+        spread_alike(
             score_item, <void*>self, pieces(count, CHUNK * CHUNKS_PER_ITEM),
             worthwhile(threads, 8.0 * count * (self.n_basis + self.n_responses)),
         )

@@ -6,7 +6,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 from .vmath cimport NARROW, pieces, vectorised
 
 cdef enum:
-    ENOUGH_ITEMS = 16  # with fewer chunks of columns, threads share the rows too
+    ENOUGH_ITEMS = 32  # with fewer chunks of columns, threads share the rows too
     LEAST_SLAB = 512
     LEAST_ROW = 8  # with fewer columns, even a row-major array is read by columns
 

@@ -17,6 +17,7 @@ cdef class Watch:
 
 cdef int worthwhile(int threads, double operations) noexcept nogil
 cdef void spread(Job job, void* context, index count, int threads) noexcept nogil
+cdef void spread_alike(Job job, void* context, index count, int threads) noexcept nogil
 cdef int spread_watched(
     FallibleJob job, void* context, index count, int threads, Watch watch
 ) except -1 nogil

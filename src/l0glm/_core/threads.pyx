@@ -77,6 +77,17 @@ cdef void spread(Job job, void* context, index count, int threads) noexcept nogi
             job(context, item, threadid())
 
 
+cdef void spread_alike(Job job, void* context, index count, int threads) noexcept nogil:
+    """For items of equal cost. A thread takes long runs of them, and mostly the same ones each
+    time, which are then in its own cache."""
+    cdef index item
+    if threads == 1 or count == 1:
+        spread(job, context, count, 1)
+    else:
+        for item in prange(count, num_threads=threads, schedule="guided"):
+            job(context, item, threadid())
+
+
 cdef void nap() noexcept with gil:
     time.sleep(SPIN_SECONDS / 10)
 
