@@ -35,8 +35,7 @@ cdef class Curvature(Workspace):
         """The transpose of `predict`."""
         cdef index width = self.family.width, a, t
         if width == 1:
-            self.working.panel.correlate(columns, count, vectors, 1, out, count)
-            return 0
+            return self.working.panel.correlate(columns, count, vectors, 1, out, count)
         self.doubles(&self._products, count * width)
         self.working.panel.correlate(columns, count, vectors, width, self._products, count)
         for a in range(count):

@@ -3,15 +3,18 @@
 from libc.float cimport FLT_MAX
 from libc.string cimport memset
 
-from .strided cimport ACROSS, LINE, Layout, Part, entry_at, line_at, part_of
+from .strided cimport LINE, Layout, Part, entry_at, line_at, part_of
 from .threads cimport spread_alike, worthwhile
 from .vmath cimport LANES, NARROW, cross_6x16, pieces, squared_norm, vectorised
 
 cdef enum:
     COLUMN_STEP = 1040  # between the columns of a tile: LINE, in an odd number of cache lines
-    BREADTH = 192  # columns in a tile of rows
+    DEPTH = 96  # rows in a tile of a row-major array
+    BREADTH = 192  # and its columns
     ROW_STEP = 208  # and likewise between its rows
+    TOGETHER = 6  # rows that are standardised at once
     STREAMS = 8  # that the kernel prefetches
+    CACHE_LINE = 64  # bytes
 
 ctypedef fused real:
     double
@@ -59,16 +62,20 @@ cdef vectorised standardise_column(
 
 
 cdef vectorised standardise_rows(
-    const real* x, const real* y, const real* centre, const real* scale, const float* rest,
-    float x_root, float y_root, index n, float* out,
+    const real** lines, const real* centre, const real* scale, const float* rest,
+    const float* roots, index n, float* out,
 ) noexcept nogil:
-    """Two at once, which share the loads of their centres and scales."""
-    cdef index j
-    cdef float a, b
+    """TOGETHER rows, which share the loads of their centres and scales."""
+    cdef const real* x[TOGETHER]
+    cdef float[TOGETHER] root, z
+    cdef index i, j
+    for i in range(TOGETHER):
+        x[i], root[i] = lines[i], roots[i]
     for j in range(n):
-        a = standardised(x[j], centre[j], scale[j], rest[j])
-        b = standardised(y[j], centre[j], scale[j], rest[j])
-        out[j], out[ROW_STEP + j] = a * x_root, b * y_root
+        for i in range(TOGETHER):
+            z[i] = standardised(x[i][j], centre[j], scale[j], rest[j]) * root[i]
+        for i in range(TOGETHER):
+            out[i * ROW_STEP + j] = z[i]
 
 
 cdef vectorised add_squares(const float* tile, index rows, index n, float* out) noexcept nogil:
@@ -85,7 +92,7 @@ cdef vectorised add_squares(const float* tile, index rows, index n, float* out) 
 
 cdef inline void multiply(
     const Layout* layout, Probe probe, const float* tile, index row, index n, float* products,
-    const char** ahead,
+    const char** ahead, index ahead_step,
 ) noexcept nogil:
     """NARROW columns of a tile, by all the probe's vectors."""
     cdef index group
@@ -93,7 +100,7 @@ cdef inline void multiply(
         cross_6x16(
             tile, 1 if layout.by_columns else ROW_STEP, COLUMN_STEP if layout.by_columns else 1,
             probe.vectors + row * probe.stride + group * LANES, probe.stride, n,
-            products + group * LANES, NULL if group else ahead, STREAMS * layout.row_step,
+            products + group * LANES, NULL if group else ahead, ahead_step,
         )
 
 
@@ -133,7 +140,7 @@ cdef void cross_down(
                 )
             multiply(
                 layout, probe, tile, row, n, job.products + (place + step * NARROW) * probe.stride,
-                ahead,
+                ahead, STREAMS * layout.row_step,
             )
             row += LINE
 
@@ -144,24 +151,47 @@ cdef void fill_rows(
 ) noexcept nogil:
     """`offset` is the place of column `first` in `singles`."""
     cdef const Layout* layout = job.grid.layout
-    cdef double[2 * BREADTH] buffer
-    cdef index i, second
-    for i in range(row, row + n, 2):
-        second = min(i + 1, row + n - 1)
+    cdef double[TOGETHER * BREADTH] buffer
+    cdef const void* lines[TOGETHER]
+    cdef index group, top, i, source
+    for group in range(pieces(n, TOGETHER)):
+        top = group * TOGETHER
+        for i in range(TOGETHER):  # the last few rows are padded with repeats
+            source = row + min(top + i, n - 1)
+            if layout.is_single:
+                lines[i] = entry_at(layout, source, first)
+            else:
+                lines[i] = line_at(layout, source, first, False, count, buffer + i * BREADTH)
         if layout.is_single:
             standardise_rows[float](
-                <const float*>entry_at(layout, i, first),
-                <const float*>entry_at(layout, second, first),
-                singles.centre + offset, singles.scale + offset, singles.rest + offset,
-                job.roots[i], job.roots[second], count, tile + (i - row) * ROW_STEP,
+                <const float**>lines, singles.centre + offset, singles.scale + offset,
+                singles.rest + offset, job.roots + row + top, count, tile + top * ROW_STEP,
             )
         else:
             standardise_rows[double](
-                line_at(layout, i, first, False, count, buffer),
-                line_at(layout, second, first, False, count, buffer + BREADTH),
-                probe.centre + first, probe.scale + first, singles.rest,
-                job.roots[i], job.roots[second], count, tile + (i - row) * ROW_STEP,
+                <const double**>lines, probe.centre + first, probe.scale + first, singles.rest,
+                job.roots + row + top, count, tile + top * ROW_STEP,
             )
+
+
+cdef void multiply_rows(
+    const Layout* layout, Probe probe, const float* tile, index row, index n, index count,
+    float* products, const char* following,
+) noexcept nogil:
+    """Meanwhile the `following` tile is fetched, STREAMS rows at a time."""
+    cdef index reach = CACHE_LINE * (DEPTH // STREAMS)  # bytes per row and call
+    cdef index band = 0, offset = 0, call, line
+    cdef const char* ahead[STREAMS]
+    for call in range(pieces(count, NARROW)):
+        for line in range(STREAMS):
+            ahead[line] = following + (band + line) * layout.row_step + offset
+        multiply(
+            layout, probe, tile + call * NARROW, row, n, products + call * NARROW * probe.stride,
+            &ahead[0] if band < DEPTH else NULL, CACHE_LINE,
+        )
+        offset += reach
+        if offset >= count * layout.column_step:
+            band, offset = band + STREAMS, 0
 
 
 cdef void cross_along(
@@ -169,37 +199,25 @@ cdef void cross_along(
 ) noexcept nogil:
     cdef const Layout* layout = job.grid.layout
     cdef index first = job.grid.first + part.first, place = part.slab * job.room + part.first
-    cdef index row, n, offset, count, j, line
-    cdef const char* following
-    cdef const char* ahead[STREAMS]
-    row = part.first_row
+    cdef index row = part.first_row, n, piece, offset, count
     while row < part.end_row:
-        n = min(ACROSS, part.end_row - row)
-        offset = 0
-        while offset < part.count:
+        n = min(DEPTH, part.end_row - row)
+        for piece in range(pieces(part.count, BREADTH)):
+            offset = piece * BREADTH
             count = min(BREADTH, part.count - offset)
             fill_rows(job, probe, row, n, first + offset, count, singles, offset, tile)
             if job.norms:
                 add_squares(tile, n, count, job.norms + place + offset)
-            following = (
+            multiply_rows(
+                layout, probe, tile, row, n, count, job.products + (place + offset) * probe.stride,
                 entry_at(layout, row, first + offset + count) if offset + count < part.count
-                else entry_at(layout, row + n, first)
+                else entry_at(layout, row + n, first),
             )
-            j = 0
-            while j < count:
-                for line in range(STREAMS):
-                    ahead[line] = following + line * layout.row_step + j * layout.column_step
-                multiply(
-                    layout, probe, tile + j, row, n,
-                    job.products + (place + offset + j) * probe.stride, ahead,
-                )
-                j += NARROW
-            offset += BREADTH
-        row += ACROSS
+        row += n
 
 
 cdef inline index tile_size(const Layout* layout) noexcept nogil:
-    return NARROW * COLUMN_STEP if layout.by_columns else ACROSS * ROW_STEP
+    return NARROW * COLUMN_STEP if layout.by_columns else DEPTH * ROW_STEP
 
 
 cdef void cross_part(const Job* job, Probe probe, Part part, float* tile) noexcept nogil:
@@ -264,11 +282,13 @@ cdef int cross(Grid grid, Probe probe, float* out, index stride, float* norms) e
     job.products = probe.partial_products
     job.norms = job.products + grid.slabs * job.room * probe.stride if norms else NULL
     # The kernel always takes NARROW columns; spare ones must hold nothing that slows it.
-    probe.floats(&probe.tiles, tiles + grid.n)
-    memset(probe.tiles, 0, tiles * sizeof(float))
+    probe.floats(&probe.tiles, tiles + grid.n + TOGETHER)
+    if probe.clean_tiles < tiles:
+        memset(probe.tiles, 0, tiles * sizeof(float))
+        probe.clean_tiles = tiles
     job.roots = probe.tiles + tiles
-    for i in range(grid.n):
-        job.roots[i] = <float>probe.root[i]
+    for i in range(grid.n + TOGETHER):
+        job.roots[i] = <float>probe.root[i] if i < grid.n else 0
     spread_alike(
         cross_item, &job, grid.chunks * grid.slabs,
         worthwhile(probe.threads, 4.0 * grid.n * grid.count),

@@ -3,13 +3,17 @@
 from .panel cimport Panel
 from .threads cimport spread, spread_alike, worthwhile
 from .vmath cimport (
-    damped_squares, dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised, weighted_dot, zero,
+    add_scaled, damped_squares, dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised,
+    weighted_dot, zero,
 )
 
 cdef enum:
     RUN = 512  # rows of three weighted columns that fit in the fastest cache
     MOST_LEFT = 64  # columns whose runs fit in the next one
-    CACHED_ENTRIES = 1 << 17
+    MOST_SLABS = 32
+    MOST_PARTIAL = 1 << 14  # products that are worth keeping for each slab
+    NEAR_ENTRIES = 1 << 17  # that a core's own cache holds
+    FAR_ENTRIES = 1 << 21  # and the shared one
     POLLED_OPERATIONS = 1 << 29  # between two chances to interrupt
 
 cdef struct Matrix:
@@ -19,7 +23,8 @@ cdef struct Matrix:
 cdef struct Product:
     Matrix matrix
     const index* left
-    index n_left, chunk
+    index n_left, chunk, slabs
+    double* partial  # the products of all slabs but the first
     const index* right  # NULL: the right side is `vectors`
     const double* vectors
     index n_right
@@ -115,29 +120,50 @@ cdef void multiply_run(
         b += 3
 
 
-cdef void multiply_chunk(void* context, index chunk, int thread) noexcept nogil:
-    cdef Product* job = <Product*>context
+cdef void multiply_item(void* context, index item, int thread) noexcept nogil:
+    """One chunk of the left columns, on one slab of the rows."""
+    cdef Product job = (<Product*>context)[0]
+    cdef index chunks = pieces(job.n_left, job.chunk), slab = item // chunks, b
     # The last chunks of a triangle are the longest, so they go first.
-    cdef index end = job.n_left - chunk * job.chunk, first = max(end - job.chunk, 0), row = 0, b
+    cdef index end = job.n_left - item % chunks * job.chunk, first = max(end - job.chunk, 0)
+    cdef index length = 8 * pieces(job.matrix.n, 8 * job.slabs), row = slab * length
+    cdef index end_row = min(row + length, job.matrix.n)
     cdef double[3 * (RUN + 8) + 8] storage
     cdef double* buffer = storage + (-<size_t>&storage[0] % 64) // sizeof(double)
+    if slab:
+        job.stride = padded(job.n_left)
+        job.out = job.partial + (slab - 1) * job.n_right * job.stride
     for b in range(job.n_right):
         zero(job.out + first + b * job.stride, end - first)
-    while row < job.matrix.n:
-        multiply_run(job, first, end, row, min(RUN, job.matrix.n - row), buffer)
+    while row < end_row:
+        multiply_run(&job, first, end, row, min(RUN, end_row - row), buffer)
         row += RUN
-
-
-cdef void multiply(Product* job, int threads) noexcept nogil:
-    threads = worthwhile(threads, <double>job.matrix.n * job.n_left * (job.n_right + 2) / 4)
-    cdef index shares = threads if job.lowest < 0 or threads == 1 else 2 * threads
-    job.chunk = min(4 * pieces(job.n_left, 4 * shares), MOST_LEFT)
-    if job.n_left:
-        spread(multiply_chunk, job, pieces(job.n_left, job.chunk), threads)
 
 
 cdef class DensePanel(Panel):
     cdef Matrix matrix
+    cdef double* _partial
+
+    cdef int _multiply(self, Product* job) except -1 nogil:
+        """Threads share the rows if there are many, and else the left columns."""
+        cdef int threads = worthwhile(self.probe.threads, self.n * job.n_left * (job.n_right + 2.0) / 4)
+        cdef index shares = threads if job.lowest < 0 or threads == 1 else 2 * threads
+        cdef index stride = padded(job.n_left), b
+        if job.n_left == 0:
+            return 0
+        job.slabs = 1
+        if job.n_left * job.n_right <= MOST_PARTIAL:
+            job.slabs = max(2 * min(self.n // (4 * RUN), MOST_SLABS // 2), 1)
+        if job.slabs == 1:
+            job.chunk = min(4 * pieces(job.n_left, 4 * shares), MOST_LEFT)
+            spread(multiply_item, job, pieces(job.n_left, job.chunk), threads)
+            return 0
+        self.doubles(&self._partial, (job.slabs - 1) * job.n_right * stride)
+        job.partial, job.chunk = self._partial, MOST_LEFT
+        spread_alike(multiply_item, job, job.slabs * pieces(job.n_left, job.chunk), threads)
+        for b in range((job.slabs - 1) * job.n_right):
+            add_scaled(1, job.partial + b * stride, job.out + b % job.n_right * job.stride, job.n_left)
+        return 0
 
     cdef int reset(self, index first_row, index n) except -1 nogil:
         self.first_row, self.n, self.count = first_row, n, 1
@@ -164,7 +190,9 @@ cdef class DensePanel(Panel):
 
     cdef index batch_size(self) noexcept nogil:
         cdef index entries = self.n * self.count
-        return 1 if entries < CACHED_ENTRIES // 4 else 3 if entries < CACHED_ENTRIES else 9
+        if entries < NEAR_ENTRIES:
+            return 1 if entries < NEAR_ENTRIES // 4 else 3
+        return 9 if entries < FAR_ENTRIES else 24
 
     cdef void add_product(
         self, const index* columns, index count, const double* coef, index step, double* out
@@ -176,15 +204,15 @@ cdef class DensePanel(Panel):
             add_run, &job, pieces(self.n, 2 * RUN), worthwhile(self.probe.threads, self.n * count)
         )
 
-    cdef void correlate(
+    cdef int correlate(
         self, const index* columns, index count, const double* vectors, index n_vectors,
         double* out, index stride,
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef Product job
         job.matrix, job.left, job.n_left, job.lowest = self.matrix, columns, count, -n_vectors
         job.right, job.vectors, job.n_right = NULL, vectors, n_vectors
         job.out, job.stride = out, stride
-        multiply(&job, self.probe.threads)
+        return self._multiply(&job)
 
     cdef int gram(
         self, const index* left, index n_left, const index* right, index n_right,
@@ -200,7 +228,7 @@ cdef class DensePanel(Panel):
             job.right, job.n_right = right + first, min(most, n_right - first)
             job.lowest = first if symmetric else -n_right
             job.out = out + first * stride
-            multiply(&job, self.probe.threads)
+            self._multiply(&job)
             first += most
         if symmetric:
             for b in range(n_right):

@@ -24,6 +24,7 @@ cdef class Probe(Workspace):
     cdef double* partial_sums
     cdef float* partial_products
     cdef float* tiles
+    cdef index clean_tiles  # how much of them has been cleared
 
     cdef int make_room(self, index n, index n_listed, index n_vectors) except -1 nogil
 

@@ -10,8 +10,8 @@ from .threads cimport spread_alike, worthwhile
 from .vmath cimport copy, dot, pieces, smallest, total, vectorised, vlog, weighted_dot
 
 cdef enum:
-    SLAB = 16 * BLOCK  # rows that one thread takes at a time
-    OPERATIONS_PER_ROW = 16
+    SLAB = 2 * BLOCK  # rows that one thread takes at a time
+    OPERATIONS_PER_ROW = 40
 
 
 cdef vectorised differentiate(

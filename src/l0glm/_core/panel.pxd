@@ -17,10 +17,10 @@ cdef class Panel(Workspace):
     cdef void add_product(
         self, const index* columns, index count, const double* coef, index step, double* out
     ) noexcept nogil
-    cdef void correlate(
+    cdef int correlate(
         self, const index* columns, index count, const double* vectors, index n_vectors,
         double* out, index stride,
-    ) noexcept nogil
+    ) except -1 nogil
     cdef int gram(
         self, const index* left, index n_left, const index* right, index n_right,
         const double* weight, double* out, index stride,

@@ -33,11 +33,12 @@ cdef class Panel(Workspace):
     ) noexcept nogil:
         """Adds the columns times every step-th coefficient to `out`."""
 
-    cdef void correlate(
+    cdef int correlate(
         self, const index* columns, index count, const double* vectors, index n_vectors,
         double* out, index stride,
-    ) noexcept nogil:
+    ) except -1 nogil:
         """out[a + stride * v] is column a times vector v."""
+        raise NotImplementedError
 
     cdef int gram(
         self, const index* left, index n_left, const index* right, index n_right,

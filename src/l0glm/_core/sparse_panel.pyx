@@ -141,15 +141,16 @@ cdef class SparsePanel(Panel):
                 for e in range(first, end):
                     out[self.row[e]] += factor * self.value[e]
 
-    cdef void correlate(
+    cdef int correlate(
         self, const index* columns, index count, const double* vectors, index n_vectors,
         double* out, index stride,
-    ) noexcept nogil:
+    ) except -1 nogil:
         cdef Product job = Product(
             <void*>self, columns, count, NULL, vectors, n_vectors, out, stride
         )
         cdef int threads = worthwhile(self.probe.threads, self.cost(columns, count) * n_vectors / 2)
         spread(correlate_chunk, &job, pieces(count, CHUNK), threads)
+        return 0
 
     cdef int gram(
         self, const index* left, index n_left, const index* right, index n_right,
