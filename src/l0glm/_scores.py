@@ -45,7 +45,7 @@ def selected_sizes(layout: Layout, solution: Solution, channel: int | None) -> F
 
 def total_penalty(layout: Layout, solution: Solution, criterion: Criterion) -> float:
     if criterion.is_constant:
-        return float((lambdas(layout, criterion) * parameter_counts(layout, solution)).sum())
+        return float(sum((lambdas(layout, criterion) * parameter_counts(layout, solution)).tolist()))
     sizes = np.broadcast_to(sample_sizes(layout, criterion), layout.n_channels)
     channels = [None] if layout.shared_support else range(layout.n_channels)
     return sum(

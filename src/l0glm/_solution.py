@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,7 @@ class Solution:
         """Channels × the family's own parameters."""
         return self._statistics[:, _N_STATISTICS:]
 
-    @cached_property
+    @property
     def coef(self) -> Floats:
         """Entries × coefficients per column."""
         width = math.isqrt(self._entries.shape[1] - _N_FIELDS)  # width + width² columns are left
@@ -103,9 +102,8 @@ class Solution:
     @classmethod
     def chosen(cls, solutions: Sequence[Solution], choice: Indices) -> Solution:
         """Each channel's part of the solution that it chose."""
-        return cls(
-            np.array([solutions[i]._statistics[channel] for channel, i in enumerate(choice)]),
-            np.concatenate(
-                [solutions[i]._entries[choice[solutions[i].channel] == i] for i in np.unique(choice)]
-            ),
-        )
+        statistics = [solutions[i]._statistics[channel] for channel, i in enumerate(choice)]
+        entries = [
+            solutions[i]._entries[choice[solutions[i].channel] == i] for i in np.unique(choice)
+        ]
+        return cls(np.array(statistics), np.concatenate(entries))

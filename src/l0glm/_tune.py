@@ -29,6 +29,7 @@ _STEPS = 3  # on each side of the grid's centre
 _REACH = 2.0  # the top of the grid, over its centre
 _CV_REACH = 1.5  # and how much further for cross-validation, whose one_se lies higher
 _FALSE_BLOCKS = 2.0  # that are expected to pass at the bottom
+_LOWEST, _LEAST_FALL = 1 / 8, 0.8  # bounds on the bottom, over the centre
 _TIE = 1e-11  # relative; the same model reached from two sides differs by rounding
 
 
@@ -159,9 +160,10 @@ def _default_grid(
         return np.append(np.geomspace(16, 2, _STEPS), 0 if centre <= 0 else 1)
     # Lower penalties only fill the model with noise, and are the slowest to fit.
     chance = special.chdtri(size, min(_FALSE_BLOCKS / layout.p, 0.5)) / size / trained
-    top, bottom = _REACH * stretch * centre, np.clip(chance, centre / 8, centre * 0.8)
-    above = np.geomspace(top, centre, _STEPS, endpoint=False)
-    return np.append(above, np.geomspace(centre, bottom, _STEPS + 1))
+    top, bottom = _REACH * stretch, min(max(chance / centre, _LOWEST), _LEAST_FALL)
+    steps = [step / _STEPS for step in range(1, _STEPS + 1)]
+    shares = [top**step for step in reversed(steps)] + [1.0] + [bottom**step for step in steps]
+    return np.array([centre * share for share in shares])
 
 
 def _lowest(grid: Floats, scores: Floats, margin: float = 0.0) -> Indices:
@@ -169,7 +171,7 @@ def _lowest(grid: Floats, scores: Floats, margin: float = 0.0) -> Indices:
     least = scores.min()
     if least == np.inf:
         raise ValueError("no value of penalties gave a fit that could be scored")
-    near = np.flatnonzero(scores <= least + margin + _TIE * np.nan_to_num(abs(least)))
+    near = np.flatnonzero(scores <= least + margin + (_TIE * abs(least) if least > -np.inf else 0))
     return near[np.argsort(-grid[near], kind="stable")]
 
 
@@ -210,7 +212,7 @@ def _by_criterion(
     own = _STEPS if grid is None else None
     if grid is None:
         grid = _default_grid(layout, criterion)
-    others = grid if own is None else np.delete(grid, own)
+    others = grid if own is None else grid[np.arange(len(grid)) != own]
 
     # The criterion's own search goes first, as in `fit`, and sets the cap for the others.
     goals = planner.select(criterion)
@@ -261,14 +263,14 @@ def _rescoring(
 
 def _plain_score(layout: Layout, solution: Solution, criterion: Criterion) -> float:
     """The reported score, except that a shared row is charged for every channel."""
-    if not solution.is_valid.all():
+    if not all(solution.is_valid.tolist()):
         return np.inf
     penalty = _scores.total_penalty(layout, solution, criterion)
     if layout.shared_support and criterion.is_constant:
         charged = _scores.selected_sizes(layout, solution, None).sum() * layout.n_channels
         nonzero = _scores.selected_entries(layout, solution).sum()
         penalty += (charged - nonzero) * _scores.lambdas(layout, criterion)[0]
-    return float(penalty - 2 * solution.loglik.sum())
+    return float(penalty - 2 * sum(solution.loglik.tolist()))
 
 
 def _guarded_score(layout: Layout, solution: Solution) -> float:

@@ -1,5 +1,3 @@
-from libc.stdint cimport uint64_t
-
 from .local cimport LocalSearch
 from .memory cimport Workspace
 from .model cimport Model
@@ -8,6 +6,12 @@ from .task cimport Task
 from .vmath cimport index
 from .windows cimport Windows
 from .working_set cimport Support, WorkingSet
+
+
+cdef class Checked(Support):
+    cdef double charge  # in units of deviance; infinite before the first check
+
+    cdef bint covers(self, Support support, double charge) noexcept nogil
 
 
 cdef class Explorer(Workspace):
@@ -22,14 +26,14 @@ cdef class Explorer(Workspace):
     cdef bint complete  # the working set holds every block that could enter
     cdef Support _incumbent
     cdef bint _seeded
-    cdef uint64_t _checked_support
-    cdef double _checked_charge
+    cdef Checked _checked, _reported
 
     cdef void forget(self, bint keep_working_set) noexcept nogil
     cdef int admit_everything(self) except -1 nogil
     cdef int converge(self, bint thorough) except -1 nogil
     cdef int grow_to(self, index size, bint with_swaps=*) except -1 nogil
     cdef int wants_more(self) except -1 nogil
+    cdef int note_reported(self) except -1 nogil
     cdef bint wants_marginal(self) noexcept nogil
     cdef bint _affords_gram(self) noexcept nogil
     cdef bint _is_small(self) noexcept nogil

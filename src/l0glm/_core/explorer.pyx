@@ -1,6 +1,7 @@
 """Minimises one fixed criterion over all of X: local search and checks of X, in turn."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from .channel cimport present_dispersion
 from .moves cimport Move
@@ -20,11 +21,19 @@ cdef index ROWS_PER_BLOCK = 5, LEAST_DEEP = 16, DEEP_TURNS = 4
 cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest effects stand out
 
 
+cdef class Checked(Support):
+    """A model from which X has been checked."""
+
+    cdef bint covers(self, Support support, double charge) noexcept nogil:
+        return support.fingerprint == self.fingerprint and charge >= RECHECK * self.charge
+
+
 cdef class Explorer(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.local, self.screen = LocalSearch(model), Screen(model)
         self._incumbent = Support(model.working)
+        self._checked, self._reported = Checked(model.working), Checked(model.working)
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
         ) * model.n_channels
@@ -36,7 +45,7 @@ cdef class Explorer(Workspace):
 
     cdef void forget(self, bint keep_working_set) noexcept nogil:
         """After a change of response or of the family's weights."""
-        self._checked_charge = INFINITY
+        self._checked.charge = self._reported.charge = INFINITY
         self.local.has_heavy_tails = False
         if self.windows is not None:
             self.windows.last_unit = 0
@@ -54,6 +63,7 @@ cdef class Explorer(Workspace):
         cdef index deep = min(<index>self.model.first.family.count // ROWS_PER_BLOCK, self.cap)
         if self.windows is not None:
             self.complete = self._seeded = False
+            self._checked.charge = self._reported.charge = INFINITY
             if self.windows.converge(thorough, self.cap):
                 return 0
             self.model.use_band(False)  # the cap binds, which no window can judge
@@ -104,8 +114,8 @@ cdef class Explorer(Workspace):
 
     cdef int _look_beyond(self, index size, index turns) except -1 nogil:
         """Checks X from a model of too large a size, and prunes. Returns whether that helped."""
-        cdef double before = self.model.value, charge = self._checked_charge
-        cdef uint64_t checked = self._checked_support, reached
+        cdef double before = self.model.value, charge = self._checked.charge
+        cdef uint64_t reached
         self._incumbent.assign(self.model.support)
         for _ in range(turns):
             reached = self.model.support.fingerprint
@@ -118,7 +128,8 @@ cdef class Explorer(Workspace):
             self.local.improve(False)
         if not self.model.value < before:
             self.model.refit(self._incumbent)
-        self._checked_support, self._checked_charge = checked, charge
+        self._checked.assign(self._incumbent)
+        self._checked.charge = charge
         self._reach_local_optimum(True)
         return self.model.value < before - 1e-3
 
@@ -177,18 +188,28 @@ cdef class Explorer(Workspace):
         return self.local.moves.charge() * present_dispersion(self.model.first)
 
     cdef int _is_checked(self) except -1 nogil:
-        return self.complete or self.cap == 0 or (
-            self._checked_support == self.model.support.fingerprint
-            and self._charge_in_deviance() >= RECHECK * self._checked_charge
+        if self.complete or self.cap == 0:
+            return True
+        cdef double charge = self._charge_in_deviance()
+        return self._checked.covers(self.model.support, charge) or (
+            self._reported.covers(self.model.support, charge)
+            or (charge >= self._reported.charge and self._reported.includes(self.model.support))
         )
+
+    cdef int note_reported(self) except -1 nogil:
+        """Along a path of penalties, a model's check also serves the smaller models above it."""
+        if self._checked.charge < self._reported.charge:
+            self._reported.assign(self._checked)
+            self._reported.charge = self._checked.charge
+        return 0
 
     cdef int _check(self, index cap) except -1 nogil:
         cdef Move drop = Move(-1, -1, INFINITY)
         cdef double surcharge = 0
         if self.model.support.count >= cap and self.local.moves.best_drop(&drop):
             surcharge = max(drop.value - self.local.moves.value, 0)
-        self._checked_support = self.model.support.fingerprint
-        self._checked_charge = self._charge_in_deviance()
+        self._checked.assign(self.model.support)
+        self._checked.charge = self._charge_in_deviance()
         cdef index count = self.screen.check(
             LEAST_ADMITTED + self.model.support.count, surcharge,
             (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()

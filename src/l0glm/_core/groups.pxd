@@ -1,12 +1,14 @@
+from .design cimport Probe
 from .memory cimport Workspace
-from .panel cimport Panel
 from .task cimport Task
 from .vmath cimport index
 
 
 cdef class GroupGains(Workspace):
     cdef Task task
-    cdef Panel panel
+    cdef Probe probe
+    cdef void** _panels  # per thread
+    cdef const double* _weight
     cdef bint ready
     cdef double* _factors
     cdef index* _factor_start

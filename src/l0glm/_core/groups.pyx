@@ -3,11 +3,14 @@
 from libc.math cimport sqrt
 
 from .linalg cimport cholesky, solve_lower
+from .panel cimport Panel
 from .task cimport block_column, block_length
-from .vmath cimport dot
+from .threads cimport spread_watched
+from .vmath cimport dot, pieces
 
 cdef enum:
     LARGEST_CORRELATED = 32  # the columns of a larger group are taken to be uncorrelated
+    GROUPS_PER_ITEM = 32
 
 # Bounds what collinear columns, and the error of ignoring the model's columns, can inflate.
 cdef double JITTER = 1e-4
@@ -18,45 +21,70 @@ cdef inline index factor_order(Task task, index group) noexcept nogil:
     return length if 1 < length <= LARGEST_CORRELATED else 0
 
 
+cdef int start_like(Panel panel, Probe probe) except -1 nogil:
+    panel.probe.centre, panel.probe.scale = probe.centre, probe.scale
+    return panel.reset(0, panel.design.n)
+
+
+cdef int factorise(GroupGains gains, Panel panel, index group) except -1 nogil:
+    """Finds the Cholesky factor of the correlations within a group."""
+    cdef index[LARGEST_CORRELATED] columns
+    cdef double[LARGEST_CORRELATED] scale
+    cdef index order = factor_order(gains.task, group), i, j
+    cdef double* factor = gains._factors + gains._factor_start[group]
+    if order == 0:
+        return 0
+    for i in range(order):
+        columns[i] = i + 1
+    panel.truncate(1)
+    panel.append(gains.task.group_column + gains.task.group_start[group], order)
+    panel.gram(columns, order, columns, order, gains._weight, factor, order)
+    for i in range(order):
+        scale[i] = 1 / sqrt(factor[i + i * order]) if factor[i + i * order] > 0 else 0
+    for j in range(order):
+        for i in range(order):
+            factor[i + j * order] *= scale[i] * scale[j]
+        factor[j + j * order] = 1 + JITTER
+    cholesky(factor, order, order)
+    return 0
+
+
+cdef int factorise_item(void* gains, index item, int thread) except -1 nogil:
+    cdef index first = item * GROUPS_PER_ITEM, group
+    for group in range(first, min(first + GROUPS_PER_ITEM, (<GroupGains>gains).task.n_blocks)):
+        factorise(<GroupGains>gains, <Panel>(<GroupGains>gains)._panels[thread], group)
+    return 0
+
+
 cdef class GroupGains(Workspace):
     """It is z' inverse(R) z, with R the correlations within the group."""
 
-    def __init__(self, Task task, Panel scratch):
-        self.task, self.panel = task, scratch
+    def __init__(self, Task task, Panel like):
+        """`like` is the working set's panel, of whose kind each thread gets one."""
+        self.task, self.probe = task, like.probe
+        self.hold(&self._panels, [
+            type(like)(like.design, Probe(1, like.probe.watch)) for _ in range(like.probe.threads)
+        ])
 
     cdef int prepare(self, const double* weight) except -1 nogil:
-        cdef index[LARGEST_CORRELATED] columns
-        cdef double[LARGEST_CORRELATED] scale
-        cdef index group, order, i, j
-        cdef double* factor
+        cdef index groups = self.task.n_blocks, group, thread
         if self.ready:
             return 0
-        self.panel.reset(0, self.panel.design.n)
-        self.doubles(&self._z, self.panel.design.p)
-        self.indices(&self._factor_start, self.task.n_blocks + 1)
+        for thread in range(self.probe.threads):
+            start_like(<Panel>self._panels[thread], self.probe)
+        self.doubles(&self._z, self.task.design.p)
+        self.indices(&self._factor_start, groups + 1)
         self._factor_start[0] = 0
-        for group in range(self.task.n_blocks):
+        for group in range(groups):
             self._factor_start[group + 1] = (
                 self._factor_start[group] + factor_order(self.task, group) ** 2
             )
-        self.doubles(&self._factors, self._factor_start[self.task.n_blocks])
-        for i in range(LARGEST_CORRELATED):
-            columns[i] = i + 1
-        for group in range(self.task.n_blocks):
-            order, factor = (
-                factor_order(self.task, group), self._factors + self._factor_start[group]
-            )
-            if order:
-                self.panel.truncate(1)
-                self.panel.append(self.task.group_column + self.task.group_start[group], order)
-                self.panel.gram(columns, order, columns, order, weight, factor, order)
-                for i in range(order):
-                    scale[i] = 1 / sqrt(factor[i + i * order]) if factor[i + i * order] > 0 else 0
-                for j in range(order):
-                    for i in range(order):
-                        factor[i + j * order] *= scale[i] * scale[j]
-                    factor[j + j * order] = 1 + JITTER
-                cholesky(factor, order, order)
+        self.doubles(&self._factors, self._factor_start[groups])
+        self._weight = weight
+        spread_watched(
+            factorise_item, <void*>self, pieces(groups, GROUPS_PER_ITEM), self.probe.threads,
+            self.probe.watch,
+        )
         self.ready = True
         return 0
 

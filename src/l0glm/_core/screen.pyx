@@ -30,7 +30,7 @@ cdef class Screen(Workspace):
         self.design, self.probe = self.task.design, model.working.panel.probe
         self.scorer = Scorer()
         if self.task.group_start:
-            self.groups = GroupGains(self.task, type(model.working.panel)(self.design, self.probe))
+            self.groups = GroupGains(self.task, model.working.panel)
 
     cdef void forget(self) noexcept nogil:
         """After a change of working set or of weights."""

@@ -49,6 +49,7 @@ cdef class Support(Workspace):
     cdef int fill(self) except -1 nogil
     cdef int keep_up(self) except -1 nogil
     cdef int assign(self, Support other) except -1 nogil
+    cdef bint includes(self, Support other) noexcept nogil
     cdef uint64_t fingerprint_toggled(self, index block) noexcept nogil
     cdef void toggle(self, index block) noexcept nogil
     cdef index list_columns(self) except -1 nogil

@@ -134,6 +134,14 @@ cdef class Support(Workspace):
         memcpy(self.by_class, other.by_class, self.working.task.n_classes * sizeof(index))
         return 0
 
+    cdef bint includes(self, Support other) noexcept nogil:
+        cdef index member, block
+        for member in range(other.count):
+            block = other.members[member]
+            if block >= self._known_blocks or not self.chosen[block]:
+                return False
+        return True
+
     cdef uint64_t fingerprint_toggled(self, index block) noexcept nogil:
         return self.fingerprint ^ scramble(self.working.block_source[block])
 
