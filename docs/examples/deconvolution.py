@@ -16,7 +16,7 @@ import l0glm
 
 def draw(fit, X, counts):
     _, ax = plt.subplots(figsize=(10, 4), layout="constrained")
-    fit.plot_signal(X, counts, ax=ax)
+    fit.plot(X, counts, ax=ax)
     ax.set(xlabel="bin", ylabel="counts")
     return ax
 

@@ -9,7 +9,8 @@ from ._formula import from_formula
 from ._select import select
 from ._solve import ConvergenceWarning
 from ._stability import Stability, stability
-from ._tune import Tuning, tune
+from ._tune import tune
+from ._tuning import Tuning
 from .criteria import preset_lambda
 from .results import Fit
 

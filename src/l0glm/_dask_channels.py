@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ._checks import is_dask_array
-from ._problem import Layout, Problem
+from ._layout import Layout
+from ._problem import Problem
 from ._progress import Progress
 from ._solution import Solution
 from ._solve import report_failures, select_model

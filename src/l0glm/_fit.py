@@ -11,9 +11,9 @@ from . import criteria, families
 from ._checks import flag, is_dask_array
 from ._problem import Problem
 from ._progress import Progress
-from ._solve import make_fit, select_model
+from ._solve import select_model
 from ._threads import resolve_threads
-from .results import Fit
+from .results import Fit, make_fit
 
 
 def fit(
@@ -124,8 +124,7 @@ def fit(
             return fit_by_chunk(X, y, criterion, options, n_threads, progress)
         y = cast(Any, y).compute()
     problem = Problem(X, y, **options)
-    n_problems = 1 if problem.layout.shared_support else problem.layout.n_channels
-    with Progress(progress, n_problems, "channel") as bar:
+    with Progress(progress, problem.layout.n_supports, "channel") as bar:
         solution = select_model(problem, criterion, threads, bar.update)
     return make_fit(problem, criterion, solution)
 

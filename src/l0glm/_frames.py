@@ -17,7 +17,7 @@ from scipy import sparse
 from ._checks import Floats, Indices, Mask, is_instance
 from ._extras import import_extra
 from ._labelled import Encoding, column_labels, declared_levels, in_declared_order, pandas_index
-from ._matrix import Matrix, as_matrix
+from ._matrix import Matrix, in_memory
 
 nw = import_extra("narwhals.stable.v2", "frames")
 
@@ -36,7 +36,7 @@ def from_frame(X: Any, *, intercept: bool) -> Matrix:
     """Without an intercept, the first categorical column keeps its reference level."""
     array = _all_numbers(X)
     if array is not None:
-        matrix, sources = as_matrix(array), column_names(X)
+        matrix, sources = in_memory(array), column_names(X)
         return replace(matrix, names=sources, encoding=Encoding(sources), index=pandas_index(X))
     frame, sources = open_frame(X), column_names(X)
     columns = [read_column(series) for series in frame.iter_columns()]
@@ -52,7 +52,7 @@ def from_frame(X: Any, *, intercept: bool) -> Matrix:
         widths.append(len(own))
     _refuse_repeats(names)
     encoding = Encoding(sources, np.array(widths) if levels else None, levels)
-    matrix = as_matrix(_assemble(columns, widths, len(X)))
+    matrix = in_memory(_assemble(columns, widths, len(X)))
     return replace(matrix, names=tuple(names), encoding=encoding, index=pandas_index(X))
 
 

@@ -10,20 +10,14 @@ import numpy as np
 
 from . import families
 from ._checks import Floats, Indices
+from ._core.report import WEAK_PRIOR
 from ._core.task import Dispersion, Goal, Limit, Method
-from ._problem import Layout, Problem
+from ._problem import Problem
 from .criteria import EAICC, Constant, Criterion, Setting
 
-_WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
 _PRICED_TOGETHER = 32  # model sizes
 _UNIT = np.ones(1)
 _ESTIMATION = {"likelihood": Dispersion.ESTIMATED, "pearson": Dispersion.QUASI}
-
-
-def sample_sizes(layout: Layout, criterion: Criterion) -> Floats:
-    """The n that this criterion uses: one per channel, or one for all."""
-    sizes = layout.trials if isinstance(criterion, EAICC) else layout.n
-    return sizes.max(keepdims=True) if layout.shared_support else sizes
 
 
 @lru_cache(maxsize=256)
@@ -121,10 +115,10 @@ class Planner:
         if method is None:
             method = Method.SEARCH if problem.method == "auto" else Method.ADAPTIVE_RIDGE
         dispersion, known = _dispersion_rule(problem, guarded)
-        sizes = sample_sizes(problem.layout, criterion)
+        sizes = problem.layout.sample_sizes(criterion)
         if criterion.is_constant:
             criterion.constant(min(sizes.tolist()), problem.layout.p)  # an undefined one fails here
-        prior = _WEAK_PRIOR if guarded and problem.family.separable else 0.0
+        prior = WEAK_PRIOR if guarded and problem.family.separable else 0.0
         settings = {"dispersion": dispersion, "known_dispersion": known, "prior": prior} | settings
         most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns
         return Goal(_Price(problem, criterion, most_columns), sizes, self.caps, method, **settings)

@@ -1,4 +1,4 @@
-"""X in the forms users hold it, as a design that the solver can read in place."""
+"""X as a design that the solver can read in place."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._checks import Floats, Indices, Mask, as_array, is_dask_array, to_floats
+from ._checks import Floats, Indices, Mask, as_array, to_floats
 from ._core.dense import DenseDesign
 from ._core.sparse import SparseDesign
 from ._core.strided import DTYPES
-from ._labelled import Encoding, is_frame
+from ._labelled import Encoding
 
 _DTYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(DTYPES)}
 _DTYPE_NUMBERS[np.dtype(bool)] = DTYPES.index("uint8")
@@ -76,25 +76,10 @@ class Matrix:
         return fingerprints
 
 
-def as_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Matrix:
-    """With `compress`, a dense array that is nearly all zeros is treated as sparse.
-
-    `intercept` says whether the model has a constant, which affects how a frame is encoded.
-    """
-    if isinstance(X, Matrix):
-        return X
+def in_memory(X: object, *, compress: bool = True) -> Matrix:
+    """Of an array or a sparse matrix. With `compress`, nearly all zeros count as sparse."""
     if sparse.issparse(X):
         return _from_sparse(X)
-    if is_dask_array(X) or (
-        isinstance(X, np.memmap) and not (X.dtype in _DTYPE_NUMBERS and X.flags.aligned)
-    ):
-        from ._streamed import as_streamed  # it builds on this module
-
-        return as_streamed(X)
-    if is_frame(X):
-        from ._frames import from_frame  # it needs an extra
-
-        return from_frame(X, intercept=intercept)
     array = as_array(X, "X", "column")
     check_shape(array.shape)
     if array.dtype not in _DTYPE_NUMBERS:
@@ -107,6 +92,10 @@ def as_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Ma
         if compressed is not None:
             return _from_sparse(compressed)
     return Matrix(array, design)
+
+
+def is_readable_in_place(array: Any) -> bool:
+    return array.dtype in _DTYPE_NUMBERS and array.flags.aligned
 
 
 def _flat(values: Any) -> Any:

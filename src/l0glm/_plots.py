@@ -16,7 +16,7 @@ from ._predict import fitted_columns
 
 if TYPE_CHECKING:
     from ._stability import Stability
-    from ._tune import Tuning
+    from ._tuning import Tuning
     from .results import Fit
 
 _MOST_NAMED = 30  # columns that get a label each
@@ -52,11 +52,7 @@ def _say_empty(ax: Any) -> Any:
     return ax
 
 
-def plot_fit(fit: Fit, X: object, y: object, offset: Any, ax: Any) -> Any:
-    if X is not None and y is not None:
-        return plot_signal(fit, X, y, offset, 0, ax)
-    if X is not None or y is not None or offset is not None:
-        raise TypeError("plot takes X and y together, offset only with them, and ax by keyword")
+def plot_coefficients(fit: Fit, ax: Any) -> Any:
     ax = _axes(ax)
     if not len(fit.support):
         return _say_empty(ax)

@@ -11,8 +11,9 @@ from scipy import sparse, special
 from . import families
 from ._checks import Floats, as_array, finite_floats, one_of, per_row, require
 from ._core.links import inverse_link
+from ._inputs import as_matrix
 from ._labelled import check_aligned, is_frame, pandas_index
-from ._matrix import Matrix, as_matrix
+from ._matrix import Matrix
 
 if TYPE_CHECKING:
     from .results import Fit
@@ -46,10 +47,12 @@ def fitted_columns(fit: Fit, X: object) -> Matrix:
     """X in the fit's columns. A frame is matched by name if the fit was of a frame."""
     layout, index = fit._layout, pandas_index(X)
     if layout.encoding is not None and is_frame(X):
-        from . import _formula, _frames  # they build on this module, and need extras
-
-        reader = _frames if layout.encoding.formula is None else _formula
-        X = reader.like_fitted(X, layout.encoding)
+        # Each reader needs an extra of its own.
+        if layout.encoding.formula is None:
+            from ._frames import like_fitted
+        else:
+            from ._formula_terms import like_fitted
+        X = like_fitted(X, layout.encoding)
     matrix, p = as_matrix(X, compress=False), layout.blocks.n_columns
     if matrix.shape[1] != p:
         raise ValueError(f"X must have {p} columns, as in the fit, but has {matrix.shape[1]}")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -24,50 +22,13 @@ from ._checks import (
     require,
     whole_number,
 )
-from ._columns import Blocks, per_column, resolve_blocks, resolve_bounds, resolve_start
+from ._columns import per_column, resolve_blocks, resolve_bounds, resolve_start
 from ._core.task import Task
-from ._labelled import Encoding, check_aligned
-from ._matrix import Matrix, as_matrix
+from ._inputs import as_matrix
+from ._labelled import check_aligned
+from ._layout import Layout
+from ._matrix import Matrix
 from ._responses import Response
-from .criteria import Setting
-
-
-@dataclass
-class Layout:
-    """What a result needs to know of its problem. It holds nothing of X's values."""
-
-    family: families.Family
-    link: str
-    blocks: Blocks
-    names: tuple[str, ...] | None
-    classes: Any
-    has_channels: bool  #: y had two dimensions
-    n_channels: int
-    shared_support: bool
-    has_intercept: bool
-    has_offset: bool
-    width: int  #: coefficients per column and channel
-    n_intercepts: int
-    n: Floats  #: per channel, or one for all; like the next two
-    trials: Floats  #: the n of the default criterion
-    dispersion: Floats | None  #: if known
-    p: float
-    is_bounded: bool = False  #: some coefficients had to be nonnegative
-    encoding: Encoding | None = None
-
-    @property
-    def n_mandatory(self) -> int:
-        """Coefficients per channel."""
-        return self.n_intercepts + self.width * len(self.blocks.mandatory)
-
-    def setting(self, n: float) -> Setting:
-        return Setting(
-            n,
-            self.p,
-            self.n_mandatory,
-            self.n_channels if self.shared_support else 1,
-            self.dispersion is not None and isinstance(self.family, families.Gaussian),
-        )
 
 
 class Problem:

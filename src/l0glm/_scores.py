@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ._checks import Floats, Mask
-from ._goals import sample_sizes
-from ._problem import Layout
+from ._layout import Layout
 from ._solution import Solution
 from .criteria import Criterion
 
@@ -29,7 +28,7 @@ def parameter_counts(layout: Layout, solution: Solution) -> Floats:
 
 def lambdas(layout: Layout, criterion: Criterion) -> Floats:
     """Of a constant criterion: one per channel, or one for all."""
-    return np.array([criterion.constant(n, layout.p) for n in sample_sizes(layout, criterion)])
+    return np.array([criterion.constant(n, layout.p) for n in layout.sample_sizes(criterion)])
 
 
 def selected_sizes(layout: Layout, solution: Solution, channel: int | None) -> Floats:
@@ -45,8 +44,9 @@ def selected_sizes(layout: Layout, solution: Solution, channel: int | None) -> F
 
 def total_penalty(layout: Layout, solution: Solution, criterion: Criterion) -> float:
     if criterion.is_constant:
-        return float(sum((lambdas(layout, criterion) * parameter_counts(layout, solution)).tolist()))
-    sizes = np.broadcast_to(sample_sizes(layout, criterion), layout.n_channels)
+        charges = lambdas(layout, criterion) * parameter_counts(layout, solution)
+        return float(sum(charges.tolist()))
+    sizes = np.broadcast_to(layout.sample_sizes(criterion), layout.n_channels)
     channels = [None] if layout.shared_support else range(layout.n_channels)
     return sum(
         float(criterion.charges(selected_sizes(layout, solution, c), layout.setting(n)).sum())

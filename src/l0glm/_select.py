@@ -17,10 +17,10 @@ from ._goals import Planner, selects_by_pearson
 from ._problem import Problem
 from ._progress import Progress
 from ._solution import Solution
-from ._solve import make_fit, solve
+from ._solve import solve
 from ._threads import resolve_threads
 from .criteria import Criterion
-from .results import Fit
+from .results import Fit, make_fit
 
 _TIE = 1e-9  # on the scale of −2 loglik
 _MOST_DISPERSIONS = 30
@@ -74,7 +74,7 @@ def select(
 
         def refit(**settings: Any) -> list[Solution]:
             goals = [planner.refit(criterion, blocks, **settings) for blocks in models]
-            share = len(goals) / (1 if problem.layout.shared_support else len(problem.y))
+            share = len(goals) / problem.layout.n_supports
             return solve(problem, goals, threads, lambda done: bar.update(done * share))
 
         solutions = refit()

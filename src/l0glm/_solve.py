@@ -12,12 +12,12 @@ from ._core import driver
 from ._core.design import NonFiniteColumn
 from ._core.task import Goal
 from ._goals import Planner
-from ._problem import Layout, Problem
+from ._layout import Layout
+from ._problem import Problem
 from ._resources import memory_limit
 from ._solution import Solution
 from ._threads import serial_blas
 from .criteria import Constant, Criterion
-from .results import Fit
 
 # A smaller problem runs on the calling thread, where BLAS would not start threads either.
 _LEAST_THREADED = 1 << 15  # entries of X, times channels
@@ -97,16 +97,3 @@ def report_failures(layout: Layout, solution: Solution) -> None:
     failed = np.flatnonzero(~solution.converged)
     where = f" in {len(failed)} channels, first in {failed[0]}" if layout.has_channels else ""
     warnings.warn(f"the fit did not converge{where}", ConvergenceWarning, stacklevel=4)
-
-
-def make_fit(problem: Problem, criterion: Criterion, solution: Solution) -> Fit:
-    layout = problem.layout
-    report_failures(layout, solution)
-    risk_sets = problem.response.risk_sets
-    return Fit(
-        layout,
-        criterion,
-        solution,
-        explicit_cap=problem.max_features is not None,
-        event_times=None if risk_sets is None else risk_sets.events,
-    )

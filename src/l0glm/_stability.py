@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _scores, criteria, families
+from . import _plots, _scores, criteria, families
 from ._checks import Floats, Indices, number, whole_number
 from ._columns import default_names
 from ._goals import Planner
@@ -48,8 +48,6 @@ class Stability:
 
     def plot(self, ax: Any = None) -> Any:
         """Draws the frequencies, on these Matplotlib axes or new ones."""
-        from . import _plots
-
         return _plots.plot_stability(self, ax)
 
 
@@ -86,7 +84,7 @@ def stability(
         raise ValueError(f"fraction must be below 1, but is {fraction}")
     data = Resampler(X, y, family, fit_options)
     layout, blocks = data.whole.layout, data.whole.layout.blocks
-    n_supports = 1 if layout.shared_support else layout.n_channels
+    n_supports = layout.n_supports
 
     def selected(seed: int, solver: Solver) -> Indices:
         """As flat indices into blocks × supports."""

@@ -14,7 +14,7 @@ import numpy as np
 from . import criteria, families
 from ._columns import Blocks
 from ._labelled import Encoding
-from ._problem import Layout
+from ._layout import Layout
 from ._responses import EventTimes
 from ._solution import Solution
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ._checks import Floats, Indices
 from ._core import callback
-from ._matrix import Matrix, as_matrix, check_shape
+from ._matrix import Matrix, check_shape, in_memory
 
 _FAN_IN = 8  # results that one task merges
 _DASK_STRETCH = 1 << 18  # columns per round trip to the scheduler
@@ -65,7 +65,7 @@ def _chunk_moments(chunk: Any, weight: Floats, vector: Floats) -> _Moments:
     total = weight.sum()
     # Rows without weight count for nothing in the merge, but must be finite all the same.
     found = callback.moments(
-        as_matrix(np.asarray(chunk), compress=False).design,
+        in_memory(np.asarray(chunk), compress=False).design,
         weight if total else np.ones(len(weight)),
         vector,
     )
@@ -88,7 +88,7 @@ def _merge_moments(*parts: _Moments) -> _Moments:
 def _chunk_cross(
     chunk: Any, root: Floats, vectors: Any, centre: Floats, scale: Floats, with_norms: bool
 ) -> Any:
-    design = as_matrix(np.asarray(chunk), compress=False).design
+    design = in_memory(np.asarray(chunk), compress=False).design
     return callback.cross(design, centre, scale, root, vectors, with_norms)
 
 

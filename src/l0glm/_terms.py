@@ -10,9 +10,10 @@ import numpy as np
 
 from . import _scores, families
 from ._checks import Floats
-from ._goals import Planner, sample_sizes
+from ._goals import Planner
 from ._predict import fitted_columns
 from ._problem import Problem
+from ._solve import solve
 from ._threads import resolve_threads
 
 if TYPE_CHECKING:
@@ -73,8 +74,6 @@ def quadratic_loss(fit: Fit) -> Loss:
 
 def refitted_loss(fit: Fit, X: object, y: object, options: dict[str, Any]) -> Loss:
     """By refitting the model without each of its blocks."""
-    from ._solve import solve  # it builds on results
-
     layout, solution, blocks = fit._layout, fit._solution, fit._layout.blocks
     threads = resolve_threads(options.pop("n_threads", None))
     known = {
@@ -134,7 +133,7 @@ def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
     entries = np.flatnonzero(listed)
     entries = entries[np.lexsort((solution.column[entries], solution.channel[entries]))]
     total = len(found) + values[entries].size
-    sample = np.broadcast_to(sample_sizes(layout, fit.penalty), layout.n_channels)
+    sample = np.broadcast_to(layout.sample_sizes(fit.penalty), layout.n_channels)
 
     @cache
     def saving(channel: int, size: int) -> float:

@@ -16,6 +16,7 @@ from ._checks import Floats, Mask, finite_floats, number, one_of, require
 from ._core import cox, distributions, multinomial, negative_binomial, ordinal
 from ._responses import Response
 
+# Also the registry: a family listed here can be asked for by its name.
 __all__ = [
     "Binomial", "Cox", "Family", "Gamma", "Gaussian", "InverseGaussian", "Multinomial",
     "NegativeBinomial", "Ordinal", "Poisson", "QuasiBinomial", "QuasiPoisson", "Tweedie",
@@ -282,21 +283,7 @@ class Cox(Family):
 
 
 _NAMED: dict[str, Family] = {
-    kind.name: kind()
-    for kind in (
-        Gaussian,
-        Binomial,
-        Poisson,
-        Gamma,
-        InverseGaussian,
-        NegativeBinomial,
-        Tweedie,
-        QuasiPoisson,
-        QuasiBinomial,
-        Multinomial,
-        Ordinal,
-        Cox,
-    )
+    kind.name: kind() for kind in map(globals().__getitem__, __all__) if kind is not Family
 }
 
 

@@ -12,10 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from . import _plots, _predict, _scores, _state, criteria, families
 from ._checks import Floats, Indices
 from ._columns import default_names
-from ._problem import Layout
+from ._layout import Layout
+from ._problem import Problem
 from ._responses import EventTimes
 from ._solution import Solution
+from ._solve import report_failures
 from ._summary import Summary, summarise
+
+__all__ = ["Fit"]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -327,12 +331,31 @@ class Fit:
         """
         return summarise(self, X, y, max_rows, fit_options)
 
-    def plot(self, X: Any = None, y: Any = None, *, offset: Any = None, ax: Any = None) -> Any:
-        """Draws the coefficients or, given X and y, `plot_signal`. Returns the axes."""
-        return _plots.plot_fit(self, X, y, offset, ax)
-
-    def plot_signal(
-        self, X: Any, y: Any, *, offset: Any = None, channel: int = 0, ax: Any = None
+    def plot(
+        self, X: Any = None, y: Any = None, *, offset: Any = None, channel: int = 0, ax: Any = None
     ) -> Any:
-        """Draws y and the fitted mean by row, and each selected column as a spike at its apex."""
-        return _plots.plot_signal(self, X, y, offset, channel, ax)
+        """Draws the coefficients, and returns the axes.
+
+        Given X and y, it draws one channel's y and fitted mean by row instead, with each selected
+        column as a spike at its apex.
+        """
+        if X is not None and y is not None:
+            return _plots.plot_signal(self, X, y, offset, channel, ax)
+        if X is not None or y is not None or offset is not None or channel != 0:
+            raise TypeError(
+                "plot takes X and y together, offset and channel only with them, and ax by keyword"
+            )
+        return _plots.plot_coefficients(self, ax)
+
+
+def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution) -> Fit:
+    layout = problem.layout
+    report_failures(layout, solution)
+    risk_sets = problem.response.risk_sets
+    return Fit(
+        layout,
+        criterion,
+        solution,
+        explicit_cap=problem.max_features is not None,
+        event_times=None if risk_sets is None else risk_sets.events,
+    )

@@ -70,8 +70,7 @@ cdef class Channel(Workspace):
         for column in range(max(known, 1), self.working.n_columns):
             source = self.working.source[column]
             self.usable[column] = self.working.survey.scale[source] > 0 and (
-                column < self.working.n_mandatory
-                or self.working.task.may_use(self.number, source, width)
+                column < self.working.n_mandatory or self.working.task.may_use(self.number, source)
             )
         self._known_columns = self.working.n_columns
         return 0
@@ -183,10 +182,28 @@ cdef class Channel(Workspace):
         )
         return self.tableau.expand(support, self.coef, self.deviance, self.usable)
 
-    cdef bint uses(self, const double* coef, index block) noexcept nogil:
+    cdef int use_pilot(self, bint on) except -1 nogil:
+        self.gram.forget()
+        self.family.use_pilot(on)
+        return self.anchor.use_pilot(on)
+
+    cdef void move_anchor(self) noexcept nogil:
+        self.anchor.evaluate(self.eta)
+        if not self.family.has_constant_curvature:
+            self.gram.forget()
+
+    cdef int finish_at_edge(self, double tolerance) except -1 nogil:
+        return self.newton.finish_at_edge(self.null, tolerance)
+
+    cdef void store_trial(self) noexcept nogil:
+        """Spells Newton's point out in `trial`."""
+        zero(self.trial, self.working.size)
+        self.newton.store(self.trial)
+
+    cdef bint trial_uses(self, index block) noexcept nogil:
         cdef index first = first_coefficient(self.working, block), j
         for j in range(first, first + coefficients_in(self.working, block)):
-            if coef[j] != 0:
+            if self.trial[j] != 0:
                 return True
         return False
 

@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 
-from .dense_cross cimport cross
+from .dense_cross cimport cross_array
 from .design cimport Design, Probe
 from .strided cimport ACROSS, LINE, Grid, Layout, Part, cut, layout_of, line_at, part_of
 from .threads cimport spread_alike, worthwhile
@@ -175,7 +175,8 @@ cdef class DenseDesign(Design):
         probe.doubles(&probe.partial_sums, 3 * grid.slabs * count)
         cdef double* sums = probe.partial_sums
         cdef Sums job = Sums(grid, weight, vector, shift, sums)
-        spread_alike(sum_item, &job, grid.chunks * grid.slabs, worthwhile(probe.threads, self.n * count))
+        cdef int threads = worthwhile(probe.threads, self.n * count)
+        spread_alike(sum_item, &job, grid.chunks * grid.slabs, threads)
 
         cdef double share = 1 / total(weight, self.n), vector_sum = total(vector, self.n), offset
         for slab in range(1, grid.slabs):
@@ -190,7 +191,7 @@ cdef class DenseDesign(Design):
     cdef int cross(
         self, Probe probe, index first, index count, float* out, index stride, float* norms
     ) except -1 nogil:
-        return cross(cut(&self.layout, self.n, first, count), probe, out, stride, norms)
+        return cross_array(cut(&self.layout, self.n, first, count), probe, out, stride, norms)
 
     cdef int gather(
         self, Probe probe, const index* columns, index count, index first_row, index n_rows,

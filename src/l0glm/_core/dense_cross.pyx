@@ -273,7 +273,9 @@ cdef void collect_item(void* context, index chunk, int thread) noexcept nogil:
     collect(job, <Probe>job.probe, part_of(&job.grid, chunk * job.grid.slabs))
 
 
-cdef int cross(Grid grid, Probe probe, float* out, index stride, float* norms) except -1 nogil:
+cdef int cross_array(
+    Grid grid, Probe probe, float* out, index stride, float* norms
+) except -1 nogil:
     cdef Job job
     cdef index tiles = probe.threads * tile_size(grid.layout), i
     job.grid, job.probe, job.room = grid, <void*>probe, grid.chunk * grid.chunks

@@ -10,6 +10,7 @@ from .vmath cimport (
 cdef enum:
     RUN = 512  # rows of three weighted columns that fit in the fastest cache
     MOST_LEFT = 64  # columns whose runs fit in the next one
+    AIMED_ROWS = 128  # that are transposed together
     MOST_SLABS = 32
     MOST_PARTIAL = 1 << 14  # products that are worth keeping for each slab
     NEAR_ENTRIES = 1 << 17  # that a core's own cache holds
@@ -146,9 +147,11 @@ cdef class DensePanel(Panel):
 
     cdef int _multiply(self, Product* job) except -1 nogil:
         """Threads share the rows if there are many, and else the left columns."""
-        cdef int threads = worthwhile(self.probe.threads, self.n * job.n_left * (job.n_right + 2.0) / 4)
+        cdef double operations = self.n * job.n_left * (job.n_right + 2.0) / 4
+        cdef int threads = worthwhile(self.probe.threads, operations)
         cdef index shares = threads if job.lowest < 0 or threads == 1 else 2 * threads
         cdef index stride = padded(job.n_left), b
+        cdef double* out
         if job.n_left == 0:
             return 0
         job.slabs = 1
@@ -162,7 +165,8 @@ cdef class DensePanel(Panel):
         job.partial, job.chunk = self._partial, MOST_LEFT
         spread_alike(multiply_item, job, job.slabs * pieces(job.n_left, job.chunk), threads)
         for b in range((job.slabs - 1) * job.n_right):
-            add_scaled(1, job.partial + b * stride, job.out + b % job.n_right * job.stride, job.n_left)
+            out = job.out + b % job.n_right * job.stride
+            add_scaled(1, job.partial + b * stride, out, job.n_left)
         return 0
 
     cdef int reset(self, index first_row, index n) except -1 nogil:
@@ -247,12 +251,10 @@ cdef class DensePanel(Panel):
         cdef Product job
         self.probe.make_room(self.n, 0, count + n_more)
         job.matrix, job.left, job.n_left = self.matrix, columns, count
-        job.weight, job.out, job.stride = (
-            self.probe.root, <double*>self.probe.vectors, self.probe.stride
-        )
-        spread_alike(
-            aim_run, &job, pieces(self.n, 128), worthwhile(self.probe.threads, 4.0 * self.n * count)
-        )
+        job.weight, job.stride = self.probe.root, self.probe.stride
+        job.out = <double*>self.probe.vectors
+        cdef int threads = worthwhile(self.probe.threads, 4.0 * self.n * count)
+        spread_alike(aim_run, &job, pieces(self.n, AIMED_ROWS), threads)
         return 0
 
 
@@ -262,5 +264,5 @@ cdef void aim_run(void* context, index run, int thread) noexcept nogil:
     cdef const double* x
     for j in range(job.n_left):
         x = column_of(&job.matrix, job.left[j])
-        for i in range(run * 128, min((run + 1) * 128, job.matrix.n)):
+        for i in range(run * AIMED_ROWS, min((run + 1) * AIMED_ROWS, job.matrix.n)):
             (<float*>job.out)[i * job.stride + j] = <float>(job.weight[i] * x[i])

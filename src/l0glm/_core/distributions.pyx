@@ -2,7 +2,9 @@
 
 from libc.math cimport INFINITY, M_PI, NAN, exp, fabs, log
 
-from .family cimport Family, Response, Scale, dispersion_at, scaled, stirling_remainder
+from .family cimport (
+    Family, Response, Scale, dispersion_at, repeats_of, scaled, stirling_remainder,
+)
 from .links cimport IDENTITY, LOG, LOGIT, SQRT, Rows
 from .vmath cimport index, largest, smallest, vectorised, vexp, vlog, weighted_dot
 
@@ -137,7 +139,7 @@ cdef class Binomial(Glm):
         cdef double result = -deviance / 2, repeats, trials, y
         for i in range(0 if self.binary else self.response.n):
             if self.response.weight[i] > 0:
-                repeats = self.response.frequency[i] if self.response.frequency else 1
+                repeats = repeats_of(&self.response, i)
                 trials, y = self.response.weight[i] / repeats, self.response.y[i]
                 result += repeats * (
                     saturated_loss(trials)
@@ -253,7 +255,7 @@ cdef class Gamma(Glm):
         slope[0] = bend[0] = 0
         for i in range(1 if self.equal_weights else self.response.n):
             if self.response.weight[i] > 0:
-                repeats = self.response.frequency[i] if self.response.frequency else 1
+                repeats = repeats_of(&self.response, i)
                 shape = precision * self.response.weight[i] / repeats
                 if self.equal_weights:
                     repeats = self.count

@@ -10,7 +10,7 @@ from .report cimport N_STATISTICS, Report
 from .search cimport Search
 from .task cimport Goal, Task
 from .threads cimport Watch, spread_watched
-from .vmath cimport dot, index
+from .vmath cimport LANES, dot, index
 
 import numpy as np
 
@@ -114,7 +114,7 @@ cdef class Run(Workspace):
         while self.first_channel < problems:
             if not (<Search>self.searches[0]).owns_survey:
                 if (<Search>self.searches[0]).explorer.wants_marginal():
-                    count = max(BATCH_ENTRIES // max(self.task.design.p, self.task.design.n), 16)
+                    count = max(BATCH_ENTRIES // max(self.task.design.p, self.task.design.n), LANES)
                     count = min(count, problems - self.first_channel)
                 self.share_first_pass(<Search>self.searches[0], count)
             spread_watched(solve_item, <void*>self, count, self.threads, self.watch)

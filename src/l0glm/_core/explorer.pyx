@@ -4,15 +4,18 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from .channel cimport present_dispersion
+from .model cimport CLEAR_GAIN
 from .moves cimport Move
 from .vmath cimport squared_norm
 
-cdef index LEAST_FIRST = 48, MOST_FIRST = 256, LEAST_ADMITTED = 32
+cdef index LEAST_FIRST = 48, MOST_FIRST = 256  # columns in the first working set
+cdef index LEAST_ADMITTED = 32  # blocks that a check may admit, besides one for each member
 # With no more columns, or entries of a dense X, than these, the working set takes all of it.
 cdef index FEW_COLUMNS = 64, FEW_SPARSE_COLUMNS = 2048, FEW_ENTRIES = 1 << 15
 cdef double CHEAP_GRAM = 5e7  # multiplications
 cdef double REACH = 0.6  # a check admits blocks that would lose less than this many charges
 cdef double RECHECK = 0.7  # and holds until the charge has fallen to this share
+# Kicks stop after this many tableau entries without success, and more for each entry of X.
 cdef double LEAST_EFFORT = 3.5e5, EFFORT_PER_ENTRY = 0.7
 # With few rows, X is also checked from a model that is this many blocks too large,
 cdef index FEW_MORE = 4
@@ -49,7 +52,7 @@ cdef class Explorer(Workspace):
         self.local.has_heavy_tails = False
         if self.windows is not None:
             self.windows.last_unit = 0
-        self.screen.forget()
+        self.screen.check.forget()
         self.local.moves.forget()
         if not keep_working_set:
             self.complete = self._seeded = False
@@ -131,7 +134,7 @@ cdef class Explorer(Workspace):
         self._checked.assign(self._incumbent)
         self._checked.charge = charge
         self._reach_local_optimum(True)
-        return self.model.value < before - 1e-3
+        return self.model.value < before - CLEAR_GAIN
 
     cdef bint _affords_gram(self) noexcept nogil:
         cdef double n = self.task.design.n, p = self.task.design.p
@@ -210,10 +213,9 @@ cdef class Explorer(Workspace):
             surcharge = max(drop.value - self.local.moves.value, 0)
         self._checked.assign(self.model.support)
         self._checked.charge = self._charge_in_deviance()
-        cdef index count = self.screen.check(
-            LEAST_ADMITTED + self.model.support.count, surcharge,
-            (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
-        )
+        cdef double reach = (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
+        cdef index wanted = LEAST_ADMITTED + self.model.support.count
+        cdef index count = self.screen.by_check(wanted, surcharge, reach)
         return self.model.admit(self.screen.blocks, count)
 
     cdef int wants_more(self) except -1 nogil:

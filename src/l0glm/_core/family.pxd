@@ -20,6 +20,10 @@ cdef struct Scale:
     double floor  # lower deviances count as this: the fit is exact
 
 
+cdef inline double repeats_of(const Response* response, index row) noexcept nogil:
+    return response.frequency[row] if response.frequency else 1
+
+
 cdef inline double dispersion_at(const Scale* scale, double deviance) noexcept nogil:
     return min(max(deviance / scale.count, scale.least), scale.most)
 

@@ -27,7 +27,7 @@ cdef class Family(Workspace):
         self.response = response
         for i in range(response.n):
             if response.weight[i] > 0:
-                count += response.frequency[i] if response.frequency else 1
+                count += repeats_of(&response, i)
         self.count = count
         self.doubles(&self.score, response.n * self.width)
         return self.doubles(&self.weight, response.n)

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, fabs, isfinite, log
 
-from .family cimport BLOCK, Response
+from .family cimport BLOCK, Response, repeats_of
 from .links cimport (
     IDENTITY, INVERSE, INVERSE_SQUARED, LOG, SQRT, approximate, invert, link_named,
 )
@@ -12,6 +12,8 @@ from .vmath cimport copy, dot, pieces, smallest, total, vectorised, vlog, weight
 cdef enum:
     SLAB = 2 * BLOCK  # rows that one thread takes at a time
     OPERATIONS_PER_ROW = 40
+
+cdef double NEAR_EDGE = 1e-4  # as a share of the furthest row's distance from it
 
 
 cdef vectorised differentiate(
@@ -43,9 +45,7 @@ cdef double add_barrier(Glm family, index first, index n) noexcept nogil:
     cdef int side
     for side in range(-1, 2, 2):
         for i in range(first, first + n):
-            distance = (
-                family._eta[i] - family.lowest if side > 0 else family.highest - family._eta[i]
-            )
+            distance = side * (family._eta[i] - (family.lowest if side > 0 else family.highest))
             # At exactly the edge are rows that no column reaches.
             if 1e-100 < distance < INFINITY and family.response.weight[i] > 0:
                 result -= 2 * family.barrier * log(distance)
@@ -114,7 +114,7 @@ cdef class Glm(Family):
             distance = min(eta[i] - self.lowest, self.highest - eta[i])
             if distance > 0 and self.response.weight[i] > 0:
                 nearest, furthest = min(nearest, distance), max(furthest, distance)
-        return nearest < 1e-4 * furthest
+        return nearest < NEAR_EDGE * furthest
 
     cdef bint measure(self, const double* y, index n, Rows* rows) noexcept nogil:
         """Sets residual, variance and deviance from the means. False if one is invalid."""
@@ -205,7 +205,8 @@ cdef class Glm(Family):
     cdef double evaluate(self, const double* eta) noexcept nogil:
         cdef index n = self.response.n, slabs = pieces(n, SLAB)
         self._eta = eta
-        spread_alike(evaluate_slab, <void*>self, slabs, worthwhile(self.threads, n * OPERATIONS_PER_ROW))
+        cdef int threads = worthwhile(self.threads, n * OPERATIONS_PER_ROW)
+        spread_alike(evaluate_slab, <void*>self, slabs, threads)
         cdef double deviance = total(self._partial_sums, slabs)
         if isfinite(deviance):
             return deviance if self.barrier else max(deviance, 0)
@@ -215,7 +216,7 @@ cdef class Glm(Family):
     cdef double pearson(self, const double* eta, double* excess) noexcept nogil:
         """`excess` omits each row's skewness term, which makes its variance 2 at any mean."""
         cdef index first = 0, count, i
-        cdef double statistic = 0, skew = 0, repeats
+        cdef double statistic = 0, skew = 0, slope
         cdef const double* prior
         cdef Rows rows
         while first < self.response.n:
@@ -226,11 +227,8 @@ cdef class Glm(Family):
             statistic += weighted_dot(rows.scratch, rows.residual, prior, count)
             for i in range(count):
                 if prior[i] > 0:
-                    repeats = self.response.frequency[first + i] if self.response.frequency else 1
-                    skew += (
-                        repeats * rows.scratch[i]
-                        * self.variance_slope(rows.mean[i], rows.variance[i])
-                    )
+                    slope = self.variance_slope(rows.mean[i], rows.variance[i])
+                    skew += repeats_of(&self.response, first + i) * rows.scratch[i] * slope
             first += count
         excess[0] = statistic - skew
         return statistic
@@ -246,9 +244,7 @@ cdef class Glm(Family):
             for i in range(count):
                 repeats[i], logs[i] = 0, 1
                 if self.response.weight[first + i] > 0:
-                    repeats[i] = (
-                        self.response.frequency[first + i] if self.response.frequency else 1
-                    )
+                    repeats[i] = repeats_of(&self.response, first + i)
                     logs[i] = values[first + i] / repeats[i] if per_repeat else values[first + i]
             vlog(logs, logs, count)
             result += dot(repeats, logs, count)

@@ -16,7 +16,10 @@ cdef enum Kind:
     RIDGE
     KINDS
 
-cdef index MOST_FORCED = 4, STAND_INS = 4, LEAST_GROWTH = 4, RIDGE_CANDIDATES = 12
+cdef index MOST_FORCED = 4  # of the best outsiders, one at a time
+cdef index STAND_INS = 4  # that are tried for an entangled member
+cdef index LEAST_GROWTH = 4  # blocks
+cdef index RIDGE_CANDIDATES = 12  # outsiders, besides one for each member
 cdef double ENTANGLED = 0.3  # correlation of two estimates
 cdef double LATE = 2  # the barrier, in charges, given to kicks that cost much and seldom help
 cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each other
@@ -39,7 +42,7 @@ cdef class Kicks(Workspace):
         cdef double base = self.moves.value, charge = self.moves.charge(), dropped, barrier
         cdef Move move
         self._count = 0
-        self.moves.retraces()
+        self.moves.retraces()  # a descent that comes back here has failed
         self.reserve(
             &self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked)
         )
@@ -151,12 +154,11 @@ cdef class Kicks(Workspace):
     cdef int _start_from_ridge(self) except -1 nogil:
         """Jumps to what adaptive ridge keeps of the members and the best other blocks."""
         cdef index size = self.moves.support.count, member, block
+        cdef index room = <index>self.moves.model.first.family.count // 2 - size
         cdef Move move
         self.ridge.active.assign(self.moves.support)
         self.moves.rate(-1, self.moves.trust)
-        for _ in range(
-            min(size + RIDGE_CANDIDATES, <index>self.moves.model.first.family.count // 2 - size)
-        ):
+        for _ in range(min(size + RIDGE_CANDIDATES, room)):
             move.value = INFINITY
             if not self.moves.pick(-1, &move):
                 break

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
 from .memory cimport sort_ranked
+from .model cimport CLEAR_GAIN
 from .moves cimport PLENTY, Move
 from .tableau cimport BASE
 from .vmath cimport fill
@@ -24,6 +25,10 @@ cdef index TINY_ENTRIES = 4000
 cdef double OPTIMISM = 8  # on an exponential tail, with an old Hessian, the true ratio is 5.4
 cdef double RELATED = 0.02  # charges by which a swap beats its drop and its add taken apart
 cdef double LEAST_GAIN = 1e-6
+cdef double TIE = 1e-8  # the share of a member's worth within which a stand-in equals it
+cdef double LEAST_TRUST = 1e-9  # since zero would bar a block for good
+cdef double ACCURATE_SHARE = 1e-6  # a tableau serves until the deviance has fallen to this share
+cdef index FIRST_STRIDE = 16  # moves before the first refit, besides one for each member
 
 
 cdef class LocalSearch(Workspace):
@@ -47,7 +52,7 @@ cdef class LocalSearch(Workspace):
 
     cdef int _settle(self, bint thorough) except -1 nogil:
         self._exact = self.model.first.family.is_quadratic
-        self._stride = PLENTY if self._exact else 16 + self.model.support.count
+        self._stride = PLENTY if self._exact else FIRST_STRIDE + self.model.support.count
         if not self.model.expanded:
             self._stand_at_model()
         while True:
@@ -123,7 +128,7 @@ cdef class LocalSearch(Workspace):
             self._stand_at_model()
             return False
         self.model.adopt(self.moves.support)
-        if self.model.n_channels == 1 and self.model.first.deviance > 1e-6 * before:
+        if self.model.n_channels == 1 and self.model.first.deviance > ACCURATE_SHARE * before:
             self.model.expanded = True  # the tableau already stands there, and is still accurate
             return False
         self._stand_at_model()
@@ -208,7 +213,7 @@ cdef class LocalSearch(Workspace):
         if self.moves.support.chosen[block]:
             self.moves.toll[block] = max(real - predicted, 0)
         elif predicted < 0:
-            self.moves.trust[block] = min(max(real / predicted, 1e-9), 1)
+            self.moves.trust[block] = min(max(real / predicted, LEAST_TRUST), 1)
             self.has_heavy_tails |= real / predicted > HEAVY_TAILED
 
     cdef int _try_close_calls(self) except -1 nogil:
@@ -295,7 +300,7 @@ cdef class LocalSearch(Workspace):
             self._prune(False)
             if self.model.support.fingerprint == self._incumbent.fingerprint:
                 return False
-            if self.model.value < before - 1e-3:
+            if self.model.value < before - CLEAR_GAIN:
                 return True
         self.model.refit(self._incumbent)
         return self._stand_at_model()
@@ -322,7 +327,7 @@ cdef class LocalSearch(Workspace):
         cdef Move move
         for member in range(self.moves.support.count):
             block = first = self.moves.support.members[member]
-            tolerance = 1e-8 * fabs(self.moves.value_without(block) - self.moves.value) + LEAST_GAIN
+            tolerance = TIE * fabs(self.moves.value_without(block) - self.moves.value) + LEAST_GAIN
             toll, self.moves.toll[block] = self.moves.toll[block], 0
             self.moves.rate(block, self.moves.selectable)
             self.moves.toll[block] = toll
@@ -337,7 +342,7 @@ cdef class LocalSearch(Workspace):
             if first != block:
                 self.moves.make(block, first)
                 if self._is_new(~self.moves.support.fingerprint) and self.model.beats(
-                    self.moves.support, True, self.model.value + 1e-3, OPTIMISM
+                    self.moves.support, True, self.model.value + CLEAR_GAIN, OPTIMISM
                 ):
                     self.model.adopt(self.moves.support)
                     self._stand_at_model()

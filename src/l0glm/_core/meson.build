@@ -32,6 +32,7 @@ openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 modules = [
   'callback',
   'channel',
+  'check',
   'conjugate',
   'cox',
   'curvature',

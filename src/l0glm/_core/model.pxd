@@ -4,6 +4,8 @@ from .penalty cimport Penalty
 from .vmath cimport index
 from .working_set cimport Support, WorkingSet
 
+cdef double CLEAR_GAIN  # in the criterion: more than refits can differ by
+
 
 cdef class Model(Workspace):
     cdef WorkingSet working

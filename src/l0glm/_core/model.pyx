@@ -3,9 +3,10 @@
 from libc.math cimport INFINITY
 
 from .family cimport scaled
-from .vmath cimport zero
 
 cdef double TOLERANCE = 1e-4  # of a refit during the search, in -2 loglik
+CLEAR_GAIN = 10 * TOLERANCE
+cdef double HOPELESS = 0.1  # a trial whose best case misses its bar by this much is given up
 cdef int MOST_STEPS = 100
 
 
@@ -56,9 +57,7 @@ cdef class Model(Workspace):
         cdef index c
         self.has_gram = False
         for c in range(self.n_channels):
-            (<Channel>self.channels[c]).family.use_pilot(on)
-            (<Channel>self.channels[c]).anchor.use_pilot(on)
-            (<Channel>self.channels[c]).gram.forget()
+            (<Channel>self.channels[c]).use_pilot(on)
         return 0
 
     cdef void use_band(self, bint on) noexcept nogil:
@@ -86,18 +85,17 @@ cdef class Model(Workspace):
         """
         cdef index count = support.list_columns(), c
         cdef bint moving = True
+        cdef bint borrows = self.has_gram and (
+            from_tableau or self.first.family.has_constant_curvature
+        )
         self.trial_value = INFINITY
         for c in range(self.n_channels):
-            if not (<Channel>self.channels[c]).begin_refit(
-                support, count, from_tableau, self.has_gram and (
-                    from_tableau or self.first.family.has_constant_curvature
-                )
-            ):
+            if not (<Channel>self.channels[c]).begin_refit(support, count, from_tableau, borrows):
                 return False
         for _ in range(MOST_STEPS):
             if (
                 bar < INFINITY and not self.first.family.met_invalid
-                and self._estimate(support, optimism) > bar + 0.1
+                and self._estimate(support, optimism) > bar + HOPELESS
             ):
                 self.trial_value = self._estimate(support, 1)
                 return False
@@ -107,9 +105,7 @@ cdef class Model(Workspace):
             if not moving:
                 break
         for c in range(self.n_channels):
-            (<Channel>self.channels[c]).newton.finish_at_edge(
-                (<Channel>self.channels[c]).null, TOLERANCE
-            )
+            (<Channel>self.channels[c]).finish_at_edge(TOLERANCE)
 
         if self.working.bounded:
             self._drop_unused(support)
@@ -122,13 +118,11 @@ cdef class Model(Workspace):
         cdef index member, c
         cdef bint used
         for c in range(self.n_channels):
-            spell_out_trial(<Channel>self.channels[c])
+            (<Channel>self.channels[c]).store_trial()
         for member in range(support.count - 1, -1, -1):
             used = False
             for c in range(self.n_channels):
-                used = used or (<Channel>self.channels[c]).uses(
-                    (<Channel>self.channels[c]).trial, support.members[member]
-                )
+                used = used or (<Channel>self.channels[c]).trial_uses(support.members[member])
             if not used:
                 support.toggle(support.members[member])
 
@@ -158,10 +152,8 @@ cdef class Model(Workspace):
         if self.anchored:
             return
         for c in range(self.n_channels):
-            (<Channel>self.channels[c]).anchor.evaluate((<Channel>self.channels[c]).eta)
-            if not self.first.family.has_constant_curvature:
-                (<Channel>self.channels[c]).gram.forget()
-                self.has_gram = False
+            (<Channel>self.channels[c]).move_anchor()
+        self.has_gram &= self.first.family.has_constant_curvature
         self.anchored = True
 
     cdef int expand(self) except -1 nogil:
@@ -191,8 +183,3 @@ cdef int advance(Channel channel) except -1 nogil:
 
 cdef double trial_loss(Channel channel) noexcept nogil:
     return channel.family.profile(&channel.scale, channel.newton.value)
-
-
-cdef void spell_out_trial(Channel channel) noexcept nogil:
-    zero(channel.trial, channel.working.size)
-    channel.newton.store(channel.trial)

@@ -55,6 +55,7 @@ cdef class Moves(Workspace):
     cdef int descend_anew(self) except -1 nogil
     cdef bint retraces(self) noexcept nogil
     cdef int _best_swap(self, Move* best) except -1 nogil
+    cdef bint _is_used(self, index block) noexcept nogil
     cdef int _find_value(self) except -1 nogil
     cdef double _value_with(self, index leaving, index entering, double merit) except? -1 nogil
     cdef bint _is_vetoed(self, index leaving, index entering) noexcept nogil

@@ -4,13 +4,16 @@ from libc.math cimport INFINITY, fabs
 
 from .channel cimport Channel, present_dispersion
 from .family cimport Scale, scaled
-from .tableau cimport BASE, UNDO
+from .tableau cimport BASE, UNDO, may_enter
 from .vmath cimport add_scaled, largest, position, vectorised, vlog, zero
 from .working_set cimport scramble
 
 cdef double LEAST_GAIN = 1e-7  # a move that gains less is a tie
-# Work is counted in tableau entries. Rating has a fixed cost, and is dearer for blocks' squares.
-cdef double CALL_WORK = 200, SQUARE_WORK = 16
+cdef double ROUNDING = 1e-13  # of a value, as a share
+cdef double LEAST_CHARGE = 0.1  # so that margins do not vanish with the penalty
+# Work is counted in tableau entries. Rating has a fixed cost, and is dearer for blocks' squares;
+# a move updates a few vectors besides the rows.
+cdef double CALL_WORK = 200, SQUARE_WORK = 16, MARGIN_ROWS = 4
 
 
 cdef vectorised subtract_scaled(
@@ -35,22 +38,44 @@ cdef vectorised subtract_scaled(
 
 cdef void levy_toll(Channel channel, index leaving, double toll, double* gain) noexcept nogil:
     """Takes the toll off each entrant's gain, as far as it does not make up for the leaver."""
-    cdef double cost = channel.tableau.cost_of(leaving) + 1e-300, alone
+    cdef double cost = channel.tableau.cost_of(leaving) + 1e-300, pull, alone
     cdef index j
     toll *= present_dispersion(channel)
     for j in range(channel.working.size):
         if gain[j] > 0:
+            pull = max(channel.tableau.target[j], channel.working.lower[j])
             alone = 0
-            if channel.tableau.diagonal[j] > channel.tableau.floor[j]:
-                alone = (
-                    max(channel.tableau.target[j], channel.working.lower[j]) ** 2
-                    / channel.tableau.diagonal[j]
-                )
+            if may_enter(channel.tableau, j):
+                alone = pull * pull / channel.tableau.diagonal[j]
             gain[j] -= toll * min(max(1 - (gain[j] - alone) / cost, 0), 1)
 
 
+cdef inline double deviance_without(Channel channel, index block) noexcept nogil:
+    """`block` may be -1, for none."""
+    return channel.tableau.now.deviance + (channel.tableau.cost_of(block) if block >= 0 else 0)
+
+
 cdef inline double loss_without(Channel channel, index block) noexcept nogil:
-    return scaled(&channel.local, channel.tableau.now.deviance + channel.tableau.cost_of(block))
+    return scaled(&channel.local, deviance_without(channel, block))
+
+
+cdef int exchange(Channel channel, index leaving, index entering, Support after) except -1 nogil:
+    if leaving >= 0:
+        channel.tableau.leave(leaving)
+    if entering >= 0:
+        channel.tableau.enter(entering)
+    return channel.tableau.settle(after)
+
+
+cdef int add_merits(
+    Channel channel, index leaving, const double* trust, double* gain, double* merit
+) except -1 nogil:
+    """Takes each entrant's loss in this channel off `merit`."""
+    channel.tableau.gains(leaving, trust, gain)
+    subtract_scaled(
+        &channel.local, deviance_without(channel, leaving), gain, channel.working.n_blocks, merit
+    )
+    return 0
 
 
 cdef class Moves(Workspace):
@@ -99,41 +124,31 @@ cdef class Moves(Workspace):
         return self.support.assign(<Support>self.saved[<int>level])
 
     cdef int _find_value(self) except -1 nogil:
-        cdef index c
-        self.value = self.model.penalty.cost(self.support, -1, -1)
-        for c in range(self.model.n_channels):
-            self.value += scaled(
-                &(<Channel>self.model.channels[c]).local,
-                (<Channel>self.model.channels[c]).tableau.now.deviance,
-            )
+        self.value = self.value_without(-1)
         return 0
 
     cdef int make(self, index leaving, index entering) except -1 nogil:
         """Blocks that the bounds then leave at zero go as well."""
         cdef index c, member
-        cdef bint used
         if leaving >= 0:
             self.support.toggle(leaving)
         if entering >= 0:
             self.support.toggle(entering)
         for c in range(self.model.n_channels):
-            if leaving >= 0:
-                (<Channel>self.model.channels[c]).tableau.leave(leaving)
-            if entering >= 0:
-                (<Channel>self.model.channels[c]).tableau.enter(entering)
-            (<Channel>self.model.channels[c]).tableau.settle(self.support)
+            exchange(<Channel>self.model.channels[c], leaving, entering, self.support)
         for member in range(self.support.count - 1, -1, -1):
-            used = False
-            for c in range(self.model.n_channels):
-                used = (<Channel>self.model.channels[c]).tableau.uses(self.support.members[member])
-                if used:
-                    break
-            if not used:
+            if not self._is_used(self.support.members[member]):
                 self.support.toggle(self.support.members[member])
-        self.work += (
-            (self.model.first.tableau.now.rank + 4.0) * self.working.size * self.model.n_channels
-        )
+        cdef double rows = self.model.first.tableau.now.rank + MARGIN_ROWS
+        self.work += rows * self.working.size * self.model.n_channels
         return self._find_value()
+
+    cdef bint _is_used(self, index block) noexcept nogil:
+        cdef index c
+        for c in range(self.model.n_channels):
+            if (<Channel>self.model.channels[c]).tableau.uses(block):
+                return True
+        return False
 
     cdef double value_without(self, index block) except? -1 nogil:
         cdef double value = self.model.penalty.cost(self.support, block, -1)
@@ -149,20 +164,13 @@ cdef class Moves(Workspace):
         """
         cdef index blocks = self.working.n_blocks, c, b
         cdef bint single = self.model.n_channels == 1
-        if not single:
+        if single:
+            self._deviance_without = deviance_without(self.model.first, leaving)
+            self.model.first.tableau.gains(leaving, trust, self._merit)
+        else:
             zero(self._merit, blocks)
-        for c in range(self.model.n_channels):
-            self._deviance_without = (<Channel>self.model.channels[c]).tableau.now.deviance
-            if leaving >= 0:
-                self._deviance_without += (<Channel>self.model.channels[c]).tableau.cost_of(leaving)
-            (<Channel>self.model.channels[c]).tableau.gains(
-                leaving, trust, self._merit if single else self._gain
-            )
-            if not single:
-                subtract_scaled(
-                    &(<Channel>self.model.channels[c]).local, self._deviance_without, self._gain,
-                    blocks, self._merit,
-                )
+            for c in range(self.model.n_channels):
+                add_merits(<Channel>self.model.channels[c], leaving, trust, self._gain, self._merit)
         if single and self.working.scalar:
             if leaving >= 0 and self.toll[leaving]:
                 levy_toll(self.model.first, leaving, self.toll[leaving], self._merit)
@@ -195,7 +203,7 @@ cdef class Moves(Workspace):
         cdef double charge = self.model.penalty.next_charge(self.support, 0)
         if not 0 < charge < INFINITY:
             charge = self.model.penalty.first_charge(self.support, 0)
-        return charge if 0.1 < charge < INFINITY else 0.1
+        return charge if LEAST_CHARGE < charge < INFINITY else LEAST_CHARGE
 
     cdef int pick(self, index leaving, Move* best) except -1 nogil:
         """Replaces `best` by the best rated entry not yet picked, if that is better."""
@@ -284,7 +292,7 @@ cdef class Moves(Workspace):
             too_large = self.support.count > self.cap or before == INFINITY
             if made >= most_moves and not too_large:
                 break
-            best.value = INFINITY if too_large else before - LEAST_GAIN - 1e-13 * fabs(before)
+            best.value = INFINITY if too_large else before - LEAST_GAIN - ROUNDING * fabs(before)
             found = (too_large or self.support.count > self.least) and self.best_drop(&best)
             if not found and self.support.count < self.cap:
                 found = self.best_entry(-1, &best)

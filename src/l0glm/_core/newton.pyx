@@ -13,7 +13,11 @@ cdef double SLOW = 0.1  # a step that leaves this share of the decrement asks fo
 cdef double NOISE = 1e-7  # gains below this many dispersions are lost in the deviance's rounding
 cdef int MOST_STEPS = 300
 cdef int MOST_BLOCKED = 3  # steps that leave the valid range, before the edge is suspected
-cdef double FIRST_BARRIER = 0.01, BARRIER_FALL = 30
+cdef double FIRST_BARRIER = 0.01, BARRIER_FALL = 30, LEAST_BARRIER = 1e-9  # in dispersions
+cdef double BARRIER_START = 0.95  # of the way from the interior to the point that has jammed
+cdef double ARMIJO = 1e-4  # the share of its predicted gain that a step must make
+cdef double SHORTEST_STEP = 1e-15
+cdef int MOST_PULLS = 12  # twice by half, then by nine tenths, and at last all the way
 
 
 cdef class Newton(Workspace):
@@ -77,8 +81,8 @@ cdef class Newton(Workspace):
         or while the value is above `ceiling`."""
         cdef double value
         cdef int turn
-        for turn in range(12):
-            self._mix(target, 0.5 if turn < 2 else 0.1 if turn < 11 else 0)
+        for turn in range(MOST_PULLS):
+            self._mix(target, 0.5 if turn < 2 else 0.1 if turn < MOST_PULLS - 1 else 0)
             value = self.evaluate(self._trial)
             if value >= self.value and self.value <= ceiling:
                 self.evaluate(self.beta)
@@ -186,11 +190,11 @@ cdef class Newton(Workspace):
         cdef double slack = noise if self.decrement < noise else 0
         while True:
             value = self._try_length(length)
-            if value <= self.value - 1e-4 * min(length * self.decrement, unit) + slack:
+            if value <= self.value - ARMIJO * min(length * self.decrement, unit) + slack:
                 break
             self._blocked_steps += value == INFINITY and length == 1
             length *= 0.5 if value < self.value + 4 * length * self.decrement else 0.2
-            if length < 1e-15:
+            if length < SHORTEST_STEP:
                 self.evaluate(self.beta)
                 return 0
         # Beating the prediction near the end is the mark of an exponential tail: run down it.
@@ -270,7 +274,7 @@ cdef class Newton(Workspace):
             return 0
         cdef double unit = dispersion_at(&self.scale, self.value), strength = FIRST_BARRIER
         cdef Scale scale = self.scale
-        self._mix(interior, 0.95)
+        self._mix(interior, BARRIER_START)
         if self.evaluate(self._trial) < INFINITY:
             copy(self._trial, self.beta, self.size)
         self.scale = Scale(unit, unit, 1, -INFINITY)
@@ -281,7 +285,7 @@ cdef class Newton(Workspace):
             self.begin()
             self._most_blocked = MOST_STEPS
             self.converge(strength / 10)
-            if strength <= max(tolerance / 100, 1e-9):
+            if strength <= max(tolerance / 100, LEAST_BARRIER):
                 break
             strength /= BARRIER_FALL
         self.family.use_barrier(0)

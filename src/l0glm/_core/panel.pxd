@@ -13,7 +13,6 @@ cdef class Panel(Workspace):
     cdef int truncate(self, index count) except -1 nogil
     cdef int append(self, const index* columns, index count) except -1 nogil
     cdef index batch_size(self) noexcept nogil
-    cdef double cost(self, const index* columns, index count) noexcept nogil
     cdef void add_product(
         self, const index* columns, index count, const double* coef, index step, double* out
     ) noexcept nogil

@@ -24,10 +24,6 @@ cdef class Panel(Workspace):
         """How many columns of a Gram matrix come at about twice the price of one."""
         return 1
 
-    cdef double cost(self, const index* columns, index count) noexcept nogil:
-        """Roughly the operations in one product with these columns."""
-        return <double>self.n * count
-
     cdef void add_product(
         self, const index* columns, index count, const double* coef, index step, double* out
     ) noexcept nogil:

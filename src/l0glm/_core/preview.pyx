@@ -5,11 +5,15 @@ from libc.math cimport fabs
 from .channel cimport present_dispersion
 from .family cimport Response, scaled
 from .sparse_panel cimport SparsePanel
+from .tableau cimport promise
 from .vmath cimport dot, weighted_dot
 
 # A column is judged alone if it has at most this share of the rows, and at least this share of
 # its square is left after the model's other columns.
 cdef double MOST_ROWS = 0.125, LEAST_OWN = 0.7
+cdef double LEAST_FIRMNESS = 1e-6
+cdef double TOLERANCE = 0.01  # of Newton's method along one column, as a share of its gain
+cdef int MOST_STEPS = 30
 
 
 cdef class Preview(Workspace):
@@ -39,7 +43,7 @@ cdef class Preview(Workspace):
             self.channel.working.panel.damped_norm(column, weight, step / 2)
             / self.channel.gram.squares[column]
         )
-        return share if share > 1e-6 else 1e-6
+        return share if share > LEAST_FIRMNESS else LEAST_FIRMNESS
 
     cdef int _gather(self, index column) except -1 nogil:
         cdef index first = (<SparsePanel>self.channel.working.panel).start[column], i
@@ -73,12 +77,8 @@ cdef class Preview(Workspace):
         cdef double correction = self._correction(column), now = self.channel.tableau.now.deviance
         if not correction:
             return 0
-        cdef double predicted = (
-            -self.channel.tableau.target[column] ** 2 / self.channel.tableau.diagonal[column]
-        )
-        return scaled(&self.channel.local, now + correction * predicted) - scaled(
-            &self.channel.local, now
-        )
+        cdef double after = now - correction * promise(self.channel.tableau, column)
+        return scaled(&self.channel.local, after) - scaled(&self.channel.local, now)
 
     cdef double _correction(self, index column) except? -1 nogil:
         """The true change in deviance along this column alone, over the predicted one.
@@ -104,12 +104,12 @@ cdef class Preview(Workspace):
             value = (self._deviance(-self._coef, &gradient, &curvature) - first) / predicted
             return value if 0 < value < 1e100 else 0
         predicted, step = gradient * gradient / curvature, gradient / curvature
-        for _ in range(30):
+        for _ in range(MOST_STEPS):
             value = self._deviance(here + step, &gradient, &curvature)
             if not value < least:
                 step /= 3
                 continue
             here, least, step = here + step, value, gradient / curvature
-            if gradient * step < 0.01 * (first - least):
+            if gradient * step < TOLERANCE * (first - least):
                 return (first - least + gradient * step) / predicted
         return 0

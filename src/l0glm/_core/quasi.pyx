@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, M_LN2, exp, log
 from libc.stdint cimport uint64_t
 
-from .family cimport Family
+from .family cimport Family, repeats_of
 from .task cimport GUARDED, INHERITED, KNOWN, QUASI, REMEMBERED, SEARCH, of_channel
 from .vmath cimport index
 
@@ -12,8 +12,8 @@ cdef enum:
 
 cdef double OVERDISPERSED_Z = 1.6449  # one-sided, at 5%
 cdef double SKEWED = 1.1, MOST_SKEWED = 5  # Pearson's dispersion over deviance's
-cdef double ROUGH_DISPERSION = 1.5
-cdef index PROBED_BLOCKS = 3, ENOUGH_POSITIVES = 40
+cdef double ROUGH_DISPERSION = 1.5  # what a quick search of a long Poisson signal can leave
+cdef index PROBED_BLOCKS = 3, ENOUGH_POSITIVES = 40  # see `_hides_strong_effects`
 
 
 cdef double pearson_of(Channel channel) noexcept nogil:
@@ -57,7 +57,7 @@ cdef double count_positives(Family family) noexcept nogil:
     cdef index i
     for i in range(family.response.n):
         if family.response.y[i] > 0 and family.response.weight[i] > 0:
-            count += family.response.frequency[i] if family.response.frequency else 1
+            count += repeats_of(&family.response, i)
     return count
 
 
@@ -81,10 +81,7 @@ cdef class Quasi:
             self.selector.select(goal, goal.dispersion == QUASI and not banded)
         else:
             self._find_fixed_point(goal, False)
-            if (
-                goal.method == SEARCH
-                and self._hides_strong_effects()
-            ):
+            if goal.method == SEARCH and self._hides_strong_effects():
                 for c in range(self.model.n_channels):
                     set_dispersion(<Channel>self.model.channels[c], goal)
                 self.selector.select(goal, False)

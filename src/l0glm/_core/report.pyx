@@ -15,7 +15,9 @@ cdef double TOLERANCE = 1e-15  # in -2 loglik, which leaves z values right to ab
 cdef double CONVERGED_WITHIN = 1e-6
 # Along a direction with less curvature per unit weight than this, the likelihood has no maximum.
 cdef double FLAT = 1e-11
-cdef double WEAK_PRIOR = 1 / 2.5**2
+cdef double SATURATED = 1e-9  # a row with less curvature per unit weight is fitted perfectly
+WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
+cdef double weak_prior = WEAK_PRIOR
 
 
 cdef bint has_saturated_rows(Channel channel) noexcept nogil:
@@ -24,9 +26,19 @@ cdef bint has_saturated_rows(Channel channel) noexcept nogil:
     if channel.family.coupled or channel.family.width > 1:
         return True  # their weights do not tell
     for i in range(channel.family.response.n):
-        if weight[i] < 1e-9 * channel.family.smallness * channel.family.response.weight[i]:
+        if weight[i] < SATURATED * channel.family.smallness * channel.family.response.weight[i]:
             return True
     return False
+
+
+cdef int find_variances(Channel channel, double ridge, double* out) except -1 nogil:
+    cdef index j
+    fill(channel.newton.ridge, ridge, channel.newton.size)
+    channel.newton.factorise_at_optimum()
+    channel.newton.direct.invert()
+    for j in range(channel.newton.size):
+        out[j] = channel.newton.direct.inverse_entry(j, j)
+    return 0
 
 
 cdef inline double* coefficients_of(double* entry) noexcept nogil:
@@ -55,7 +67,7 @@ cdef class Report(Workspace):
         if not statistics[<int>IS_VALID]:
             return 0
         channel.newton.converge(TOLERANCE)
-        channel.newton.finish_at_edge(channel.null, TOLERANCE)
+        channel.finish_at_edge(TOLERANCE)
         if not channel.family.is_possible(channel.newton.eta):
             statistics[<int>IS_VALID] = False
             return 0
@@ -80,28 +92,20 @@ cdef class Report(Workspace):
         cdef index size = channel.newton.size, j
         cdef double flat = FLAT * channel.family.smallness * channel.working.survey.total_weight
         cdef bint found = False
-        cdef int attempt
         self.flags(&self._diverges, size)
         memset(self._diverges, False, size)
         if not (channel.family.can_separate and has_saturated_rows(channel)):
             return False
-        self.doubles(&self._scratch, size)
+        self.doubles(&self._scratch, 2 * size)
         channel.newton.factorise_at_optimum()
         for j in range(size):  # a collinear column is flat too, but has never moved
             if channel.newton.direct.held[j] and channel.newton.beta[j] == 0:
                 channel.newton.unusable[j] = True
-        for attempt in range(2):
-            fill(channel.newton.ridge, flat * (100 if attempt else 1), size)
-            channel.newton.factorise_at_optimum()
-            channel.newton.direct.invert()
-            for j in range(size):
-                if attempt:
-                    self._diverges[j] = (
-                        self._scratch[j] > 10 * channel.newton.direct.inverse_entry(j, j)
-                    )
-                    found |= self._diverges[j]
-                else:
-                    self._scratch[j] = channel.newton.direct.inverse_entry(j, j)
+        find_variances(channel, flat, self._scratch)
+        find_variances(channel, 100 * flat, self._scratch + size)
+        for j in range(size):  # a hundredfold ridge leaves a true variance as it is
+            self._diverges[j] = self._scratch[j] > 10 * self._scratch[size + j]
+            found |= self._diverges[j]
         zero(channel.newton.ridge, size)
         return found
 
@@ -114,7 +118,7 @@ cdef class Report(Workspace):
             column = channel.newton.columns[j // width]
             if column and self._diverges[j]:
                 spread = channel.working.survey.spread[channel.working.source[column]]
-                channel.newton.ridge[j] = WEAK_PRIOR * channel.family.smallness * spread * spread
+                channel.newton.ridge[j] = weak_prior * channel.family.smallness * spread * spread
             elif column:
                 channel.trial[column * width + j % width] = channel.newton.beta[j]
             else:
@@ -131,7 +135,7 @@ cdef class Report(Workspace):
         self.doubles(&self.entries, (self.n_entries + count) * self.entry_size)
         cdef double* first = self.entries + self.n_entries * self.entry_size
         cdef double* entry
-        cdef double scale
+        cdef double scale, inverse
         channel.newton.factorise_at_optimum()
         self._intercept_covariance(channel, coefficients_of(first) + width)
         channel.newton.direct.invert()
@@ -144,13 +148,10 @@ cdef class Report(Workspace):
                 entry[<int>DIVERGES] = entry[<int>DIVERGES] or self._diverges[a * width + t]
                 for s in range(width if a else 0):
                     scale = channel.working.survey.scale[source]
-                    coefficients_of(entry)[width + s + t * width] = (
-                        channel.newton.direct.inverse_entry(a * width + s, a * width + t) * scale
-                        * scale
-                    )
+                    inverse = channel.newton.direct.inverse_entry(a * width + s, a * width + t)
+                    coefficients_of(entry)[width + s + t * width] = inverse * scale * scale
         self._write_losses(channel, first)
-        zero(channel.trial, channel.working.size)
-        channel.newton.store(channel.trial)
+        channel.store_trial()
         self.replace_coefficients(channel, self.n_entries)
         self.n_entries += count
         return 0

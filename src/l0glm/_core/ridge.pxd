@@ -1,3 +1,4 @@
+from .channel cimport Channel
 from .equations cimport NormalEquations
 from .memory cimport Workspace
 from .model cimport Model
@@ -25,3 +26,6 @@ cdef class AdaptiveRidge(Workspace):
     cdef int _set_ridge(self) except -1 nogil
     cdef double _measure(self, const double* least) except? -1 nogil
     cdef int _iterate(self, const double* least) except -1 nogil
+    cdef int _solve_quadratic(
+        self, Channel channel, const double* target, index count
+    ) except -1 nogil

@@ -9,10 +9,10 @@ orthogonal.
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 
-from .channel cimport Channel, present_dispersion
+from .channel cimport present_dispersion
 from .curvature cimport gram_column
 from .task cimport block_class
-from .vmath cimport add_scaled, copy, dot, total, zero
+from .vmath cimport add_scaled, copy, dot, fill, total, zero
 from .working_set cimport coefficients_in, first_coefficient
 
 from .conjugate import ConjugateGradients
@@ -20,6 +20,7 @@ from .conjugate import ConjugateGradients
 cdef double DELTA = 1e-5
 cdef double SETTLED = 1e-9  # relative change in the squares
 cdef double ROUGHLY_SETTLED = 0.1  # enough for a proposal, which local search goes on from
+cdef double TOLERANCE = 1e-4  # of each ridge fit, in -2 loglik
 cdef int MOST_ITERATIONS = 2000, MOST_ROUGH_ITERATIONS = 12
 cdef index MOST_FACTORISED = 1500  # coefficients
 
@@ -47,19 +48,31 @@ cdef int refit_with_ridge(
         channel.newton.assemble(None)
     channel.newton.begin()
     channel.newton.step()
-    channel.newton.converge(1e-4)
-    zero(channel.trial, channel.working.size)
-    channel.newton.store(channel.trial)
+    channel.newton.converge(TOLERANCE)
+    channel.store_trial()
     return 0
 
 
-cdef void find_target(Channel channel, Support support, double* target) noexcept nogil:
+cdef void find_target(Channel channel, double* target) noexcept nogil:
     """The right-hand side of the quadratic model's normal equations."""
     cdef index size = channel.working.size, j
     copy(channel.tableau.gradient, target, size)
     for j in range(size):
         if channel.coef[j] != 0:
             add_scaled(channel.coef[j], gram_column(channel.gram, j), target, size)
+
+
+cdef inline double trial_square(Channel channel, index block) noexcept nogil:
+    cdef const double* coef = channel.trial + first_coefficient(channel.working, block)
+    return dot(coef, coef, coefficients_in(channel.working, block))
+
+
+cdef inline void start_at_fit(Channel channel) noexcept nogil:
+    copy(channel.coef, channel.trial, channel.working.size)
+
+
+cdef inline void start_at_given(Channel channel) noexcept nogil:
+    channel.read_start(channel.trial)
 
 
 cdef class AdaptiveRidge(Workspace):
@@ -95,7 +108,7 @@ cdef class AdaptiveRidge(Workspace):
 
     cdef int _set_ridge(self) except -1 nogil:
         cdef double gamma = self.working.task.gamma, square, weight, charge
-        cdef index member, block, column
+        cdef index member, block, size_class, first, end
         zero(self._ridge, self.working.n_columns)
         for member in range(self.active.count):
             block = self.active.members[member]
@@ -104,38 +117,28 @@ cdef class AdaptiveRidge(Workspace):
                 weight = 1 / (square + DELTA * DELTA)
             else:
                 weight = (square ** (gamma / 2) + DELTA**gamma) ** (-2 / gamma)
-            charge = self.model.penalty.first_charge(
-                self.active, block_class(self.working.task, self.working.block_source[block])
-            ) / (coefficients_in(self.working, block) * self.model.n_channels)
-            for column in range(
-                self.working.block_start[block], self.working.block_start[block + 1]
-            ):
-                self._ridge[column] = min(charge, 1e100) / 4 * weight
+            size_class = block_class(self.working.task, self.working.block_source[block])
+            charge = self.model.penalty.first_charge(self.active, size_class)
+            charge /= coefficients_in(self.working, block) * self.model.n_channels
+            first, end = self.working.block_start[block], self.working.block_start[block + 1]
+            fill(self._ridge + first, min(charge, 1e100) / 4 * weight, end - first)
         return 0
 
     cdef double _measure(self, const double* least) except? -1 nogil:
         """Updates the squares, to at least `least` if given. Returns their relative change."""
-        cdef index member, block, size, c
-        cdef double square, change = 0
-        cdef const double* coef
+        cdef index member, block, c
+        cdef double square, change = 0, before
         for member in range(self.active.count - 1, -1, -1):
-            block = self.active.members[member]
-            size, square = coefficients_in(self.working, block), 0
+            block, square = self.active.members[member], 0
             for c in range(self.model.n_channels):
-                coef = (<Channel>self.model.channels[c]).trial + first_coefficient(
-                    self.working, block
-                )
-                square += dot(coef, coef, size) / (
-                    self._dispersion[c] * size * self.model.n_channels
-                )
+                square += trial_square(<Channel>self.model.channels[c], block) / self._dispersion[c]
+            square /= coefficients_in(self.working, block) * self.model.n_channels
             if least:
                 square = max(square, least[block])
             elif square < DELTA * DELTA:
                 self.active.toggle(block)
-            change = max(
-                change, fabs(square - self.squares[block]) / (self.squares[block] + 1e-300)
-            )
-            self.squares[block] = square
+            before, self.squares[block] = self.squares[block], square
+            change = max(change, fabs(square - before) / (before + 1e-300))
         return change
 
     cdef int _iterate(self, const double* least) except -1 nogil:
@@ -162,9 +165,7 @@ cdef class AdaptiveRidge(Workspace):
         self._prepare(shrink)
         if self.working.task.start.data:  # the first weights come from the user's coefficients
             for c in range(self.model.n_channels):
-                (<Channel>self.model.channels[c]).read_start(
-                    (<Channel>self.model.channels[c]).trial
-                )
+                start_at_given(<Channel>self.model.channels[c])
             zero(self._previous, self.working.n_blocks)
             plain = self.squares[self.working.n_blocks - 1] if self.active.count else 0
             self._measure(self._previous)
@@ -172,10 +173,7 @@ cdef class AdaptiveRidge(Workspace):
                 if self.squares[block] == 0:  # a multinomial start that is the same for all classes
                     self.squares[block] = plain
         for c in range(self.model.n_channels):
-            copy(
-                (<Channel>self.model.channels[c]).coef, (<Channel>self.model.channels[c]).trial,
-                self.working.size,
-            )
+            start_at_fit(<Channel>self.model.channels[c])
         return self._iterate(NULL)
 
     cdef int shrink(self) except -1 nogil:
@@ -188,10 +186,7 @@ cdef class AdaptiveRidge(Workspace):
         self._prepare(1)
         zero(self._previous, self.working.n_blocks)
         for c in range(self.model.n_channels):
-            copy(
-                (<Channel>self.model.channels[c]).coef, (<Channel>self.model.channels[c]).trial,
-                self.working.size,
-            )
+            start_at_fit(<Channel>self.model.channels[c])
         self._measure(self._previous)
         for member in range(self.active.count):
             block = self.active.members[member]
@@ -200,37 +195,39 @@ cdef class AdaptiveRidge(Workspace):
 
     cdef int propose(self, double shrink) except -1 nogil:
         """A few rounds on the quadratic model, which the model must have been expanded to."""
-        cdef index size = self.working.size, width = self.working.width, count, c, a, j
+        cdef index size = self.working.size, count, c
+        cdef const double* target
         self._prepare(shrink)
         self.doubles(&self._target, self.model.n_channels * size)
         self.doubles(&self._solution, 2 * size)
         self.flags(&self._fixed, size)
         for c in range(self.model.n_channels):
-            find_target(
-                <Channel>self.model.channels[c], self.model.support, self._target + c * size
-            )
-        cdef double* ridge = self._solution + size
-        cdef double* trial
+            find_target(<Channel>self.model.channels[c], self._target + c * size)
         for _ in range(MOST_ROUGH_ITERATIONS):
             self.working.panel.probe.watch.poll()
             count = self.active.list_columns()
             self._set_ridge()
             for c in range(self.model.n_channels):
-                for a in range(count * width):
-                    j = self.active.columns[a // width] * width + a % width
-                    ridge[a], self._solution[a] = (
-                        self._ridge[j // width], self._target[c * size + j]
-                    )
-                    self._fixed[a] = not (<Channel>self.model.channels[c]).usable[j // width]
-                self.equations.borrow(
-                    (<Channel>self.model.channels[c]).gram, self.active.columns, count
-                )
-                self.equations.factorise(ridge, self._fixed)
-                self.equations.solve(self._solution)
-                trial = (<Channel>self.model.channels[c]).trial
-                for a in range(count * width):
-                    j = self.active.columns[a // width] * width + a % width
-                    trial[j] = max(self._solution[a], self.working.lower[j])
+                target = self._target + c * size
+                self._solve_quadratic(<Channel>self.model.channels[c], target, count)
             if self._measure(NULL) < ROUGHLY_SETTLED:
                 break
+        return 0
+
+    cdef int _solve_quadratic(
+        self, Channel channel, const double* target, index count
+    ) except -1 nogil:
+        """One ridge fit of the `count` active columns, clipped to the bounds."""
+        cdef index width = self.working.width, a, j
+        cdef double* ridge = self._solution + self.working.size
+        for a in range(count * width):
+            j = self.active.columns[a // width] * width + a % width
+            ridge[a], self._solution[a] = self._ridge[j // width], target[j]
+            self._fixed[a] = not channel.usable[j // width]
+        self.equations.borrow(channel.gram, self.active.columns, count)
+        self.equations.factorise(ridge, self._fixed)
+        self.equations.solve(self._solution)
+        for a in range(count * width):
+            j = self.active.columns[a // width] * width + a % width
+            channel.trial[j] = max(self._solution[a], self.working.lower[j])
         return 0

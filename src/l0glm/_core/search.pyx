@@ -20,6 +20,10 @@ cdef inline double log_choose(double n, double k) noexcept nogil:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
+cdef inline void start_at_given(Channel channel) noexcept nogil:
+    channel.read_start(channel.coef)
+
+
 cdef class Search(Workspace):
     """A thread's workspace. It borrows `survey` if there is one for all channels."""
 
@@ -157,7 +161,7 @@ cdef class Search(Workspace):
         self.explorer.admit_everything()
         self.model.support.fill()
         for c in range(self.model.n_channels):
-            (<Channel>self.model.channels[c]).read_start((<Channel>self.model.channels[c]).coef)
+            start_at_given(<Channel>self.model.channels[c])
         return 0
 
     cdef int describe(self, Report report, double* statistics, index stride) except -1 nogil:

@@ -139,7 +139,8 @@ SIMD_CLONES double simd_damped_squares(const double *x, const double *w, double 
 #define ADD_MOMENTS(j)                                       \
     d = x##j[i] - shift##j, weighted = w[i] * d;             \
     first##j += weighted, second##j += weighted * d, product##j += v[i] * d
-#define STORE_MOMENTS(j) sums[3 * j] = first##j, sums[3 * j + 1] = second##j, sums[3 * j + 2] = product##j
+#define STORE_MOMENTS(j) \
+    sums[3 * j] = first##j, sums[3 * j + 1] = second##j, sums[3 * j + 2] = product##j
 
 SIMD_CLONES void simd_moments_3(const double *const *x, const double *shift, const double *w,
                                 const double *v, ptrdiff_t n, double *sums) {

@@ -147,9 +147,8 @@ cdef class SparseDesign(Design):
             if probe.centre[column]:
                 rows[e] = e
             else:
-                rows[e], values[e] = (
-                    self.row[first + e], self.value[first + e] * probe.scale[column]
-                )
+                rows[e] = self.row[first + e]
+                values[e] = self.value[first + e] * probe.scale[column]
 
     cdef int moments(
         self, Probe probe, const double* weight, const double* vector, index first, index count,

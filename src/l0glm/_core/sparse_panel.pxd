@@ -14,6 +14,7 @@ cdef class SparsePanel(Panel):
     cdef double* _sums
 
     cdef int list_rows(self) except -1 nogil
+    cdef double cost(self, const index* columns, index count) noexcept nogil
     cdef double times(self, index column, const double* vector) noexcept nogil
     cdef index bandwidth(self, const index* columns, index count) noexcept nogil
     cdef int band_gram(

@@ -114,6 +114,7 @@ cdef class SparsePanel(Panel):
         return 0
 
     cdef double cost(self, const index* columns, index count) noexcept nogil:
+        """Roughly the operations in one product with these columns."""
         cdef index j, entries = 0
         for j in range(count):
             entries += self.start[columns[j] + 1] - self.start[columns[j]]
@@ -193,13 +194,13 @@ cdef class SparsePanel(Panel):
 
     cdef index bandwidth(self, const index* columns, index count) noexcept nogil:
         """How far apart in the list two overlapping columns can be, if sorted by first row."""
-        cdef index width = 0, a, last_row
+        cdef index width = 0, a, b, last_row
         for a in range(count):
             last_row = self.row[self.start[columns[a] + 1] - 1]
-            while (
-                a + width + 1 < count and self.row[self.start[columns[a + width + 1]]] <= last_row
-            ):
-                width += 1
+            b = a + width + 1
+            while b < count and self.row[self.start[columns[b]]] <= last_row:
+                b += 1
+            width = b - a - 1
         return width
 
     cdef int band_gram(

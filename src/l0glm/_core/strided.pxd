@@ -2,7 +2,7 @@ from .vmath cimport index
 
 cdef enum:
     LINE = 1032  # neighbours in memory that are read together; a multiple of NARROW
-    ACROSS = 48  # lines that a thread takes at a time; likewise
+    ACROSS = 48  # columns of a column-major array that a thread takes at a time; likewise
 
 ctypedef void (*Reader)(const char* line, index step, index n, double* out) noexcept nogil
 

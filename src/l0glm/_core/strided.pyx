@@ -57,9 +57,10 @@ cdef Layout layout_of(array, int dtype_number) except *:
 
 
 cdef Grid cut(const Layout* layout, index n, index first, index count) noexcept nogil:
-    cdef index chunk = ACROSS
+    cdef index chunk = ACROSS, shares
     if not layout.by_columns:  # an even number of equal chunks, so that two threads end together
-        chunk = NARROW * pieces(count, NARROW * (2 * pieces(count, 2 * LINE) if count > LINE else 1))
+        shares = 2 * pieces(count, 2 * LINE) if count > LINE else 1
+        chunk = NARROW * pieces(count, NARROW * shares)
     cdef index chunks = pieces(count, chunk)
     cdef index slabs = max(min(ENOUGH_ITEMS // chunks, n // LEAST_SLAB), 1)
     return Grid(layout, n, first, count, chunk, chunks, slabs)

@@ -55,6 +55,9 @@ cdef class Tableau(Workspace):
     cdef int best_pair(self, const double* trust, index* pair) except -1 nogil
     cdef double kinship(self, index a, index b) noexcept nogil
     cdef void solution(self, double* coef) noexcept nogil
+    cdef index _worst_violator(self) noexcept nogil
+    cdef index _best_idler(self, Support support) noexcept nogil
+    cdef bint _would_move(self, index j) noexcept nogil
     cdef int _make_room(self, index rank) except -1 nogil
     cdef int _fetch(self, index coefficient) except -1 nogil
     cdef int _pivot(self, index j) except -1 nogil
@@ -64,3 +67,12 @@ cdef class Tableau(Workspace):
     cdef void _claim_row(self, index j) noexcept nogil
     cdef void _set_square_line(self, index j, const double* line) noexcept nogil
     cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil
+
+
+cdef inline bint may_enter(Tableau tableau, index j) noexcept nogil:
+    return tableau.diagonal[j] > tableau.floor[j]
+
+
+cdef inline double promise(Tableau tableau, index j) noexcept nogil:
+    """The fall in deviance from sweeping one coefficient in or, if it is in, out."""
+    return tableau.target[j] * tableau.target[j] / tableau.diagonal[j]

@@ -18,6 +18,7 @@ from .working_set cimport coefficients_in, first_coefficient
 cdef double COLLINEAR = 1e-10
 # Gains are understated by this share, so that rounding cannot pass for an exact fit.
 cdef double CAUTION = 1 - 1e-12
+cdef index SPARE_PIVOTS = 8  # beyond two per coefficient, before an active set counts as cycling
 
 
 cdef vectorised residualise(
@@ -219,18 +220,15 @@ cdef class Tableau(Workspace):
     cdef int _fetch(self, index coefficient) except -1 nogil:
         """Gets its Gram column, and those of the likeliest next entrants if they come cheaply."""
         cdef index width = self.working.width, batch = self.working.panel.batch_size() - 1
-        cdef index count = 0, column, j
+        cdef index first = coefficient // width, count = 0, column, j
         self.indices(&self._wanted, batch + 1)
-        self._wanted[0] = coefficient // width
+        self._wanted[0] = first
         if batch:
             self.reserve(&self._ranked, self.working.n_columns, sizeof(Ranked))
             for column in range(self.working.n_columns):
                 j = column * width
-                if (
-                    self.diagonal[j] > self.floor[j] and column != self._wanted[0]
-                    and not has_column(self.gram, column)
-                ):
-                    self._ranked[count] = Ranked(-self.target[j] ** 2 / self.diagonal[j], column)
+                if may_enter(self, j) and column != first and not has_column(self.gram, column):
+                    self._ranked[count] = Ranked(-promise(self, j), column)
                     count += 1
             count = keep_lowest(self._ranked, count, batch)
             for j in range(count):
@@ -339,33 +337,42 @@ cdef class Tableau(Workspace):
 
     cdef int settle(self, Support support) except -1 nogil:
         """Finds the model's optimum within the bounds, and uses columns no longer collinear."""
-        cdef index member, block, first, j, worst, r
-        cdef double most, distance
+        cdef index j
         if self.working.scalar and not self.working.bounded:
             return 0
-        for _ in range(2 * self.now.rank + 8):
-            worst, most = -1, 0
-            for r in range(self.now.rank):
-                j = self.owner[r]
-                distance = -self.target[j] * self.target[j] / self.diagonal[j]
-                if self.target[j] < self.working.lower[j] and distance >= most:
-                    worst, most = j, distance
-            if worst < 0:
-                most = 1e-12 * fabs(self.now.deviance)
-                for member in range(-self.working.n_mandatory, support.count):
-                    block = support.members[member] if member >= 0 else -1 - member
-                    first = first_coefficient(self.working, block)
-                    for j in range(first, first + coefficients_in(self.working, block)):
-                        if (
-                            self.diagonal[j] > self.floor[j]
-                            and self.target[j] > self.working.lower[j]
-                            and self.target[j] * self.target[j] > most * self.diagonal[j]
-                        ):
-                            worst, most = j, self.target[j] * self.target[j] / self.diagonal[j]
-            if worst < 0:
+        for _ in range(2 * self.now.rank + SPARE_PIVOTS):
+            j = self._worst_violator()
+            if j < 0:
+                j = self._best_idler(support)
+            if j < 0:
                 break
-            self._pivot(worst)
+            self._pivot(j)
         return 0
+
+    cdef index _worst_violator(self) noexcept nogil:
+        """The swept coefficient that is furthest below its bound, or -1."""
+        cdef index worst = -1, r, j
+        cdef double most = 0
+        for r in range(self.now.rank):
+            j = self.owner[r]
+            if self.target[j] < self.working.lower[j] and -promise(self, j) >= most:
+                worst, most = j, -promise(self, j)
+        return worst
+
+    cdef index _best_idler(self, Support support) noexcept nogil:
+        """The unswept coefficient of the model's blocks that would gain most, or -1."""
+        cdef index best = -1, member, block, first, j
+        cdef double most = (1 - CAUTION) * fabs(self.now.deviance)
+        for member in range(-self.working.n_mandatory, support.count):
+            block = support.members[member] if member >= 0 else -1 - member
+            first = first_coefficient(self.working, block)
+            for j in range(first, first + coefficients_in(self.working, block)):
+                if self._would_move(j) and promise(self, j) > most:
+                    best, most = j, promise(self, j)
+        return best
+
+    cdef bint _would_move(self, index j) noexcept nogil:
+        return may_enter(self, j) and self.target[j] > self.working.lower[j]
 
     cdef bint uses(self, index block) noexcept nogil:
         cdef index first = first_coefficient(self.working, block), j
@@ -377,7 +384,7 @@ cdef class Tableau(Workspace):
     cdef double cost_of(self, index block) noexcept nogil:
         """How much the deviance rises if this block of the model leaves."""
         if self.working.scalar:
-            return -self.target[block] ** 2 / self.diagonal[block] if self.row_of[block] >= 0 else 0
+            return -promise(self, block) if self.row_of[block] >= 0 else 0
         cdef index first = first_coefficient(self.working, block)
         cdef index size = coefficients_in(self.working, block), a
         cdef const double* square = self.squares + self.working.square_start[block]
@@ -449,18 +456,14 @@ cdef class Tableau(Workspace):
 
         for block in range(self.working.n_blocks):
             first = first_coefficient(self.working, block)
+            size = coefficients_in(self.working, block)
             out[block] = 0
-            if (
-                trust[block] and block != leaving
-                and (
-                    coefficients_in(self.working, block) <= WIDE
-                    or (leaving < 0 and self.row_of[first] < 0)
-                )
-            ):
+            if not trust[block] or block == leaving:
+                continue
+            if size <= WIDE or (leaving < 0 and self.row_of[first] < 0):
                 out[block] = CAUTION * trust[block] * quadratic_form(
-                    squares + self.working.square_start[block], target + first,
-                    coefficients_in(self.working, block), self.floor + first,
-                    self.working.lower + first,
+                    squares + self.working.square_start[block], target + first, size,
+                    self.floor + first, self.working.lower + first,
                 )
         return 0
 
@@ -471,10 +474,7 @@ cdef class Tableau(Workspace):
         self.gram.fetch(self.working.all_columns, self.working.n_columns)
         self.doubles(&self._scratch, self.size)
         for j in range(1, self.size):
-            if (
-                trust[j] and self.diagonal[j] > self.floor[j]
-                and self.target[j] > self.working.lower[j]
-            ):
+            if trust[j] and self._would_move(j):
                 residualise(
                     gram_column(self.gram, j), self.rows, self.owner, self.now.rank, self.stride, j,
                     self._column,

@@ -70,7 +70,7 @@ cdef class Task:
     cdef bint relaxed
 
     cdef Response response(self, index channel) noexcept nogil
-    cdef bint may_use(self, index channel, index column, index width) noexcept nogil
+    cdef bint may_use(self, index channel, index column) noexcept nogil
 
 
 cdef inline index block_length(Task task, index block) noexcept nogil:

@@ -90,13 +90,13 @@ cdef class Task:
             self.frequency,
         )
 
-    cdef bint may_use(self, index channel, index column, index width) noexcept nogil:
+    cdef bint may_use(self, index channel, index column) noexcept nogil:
         """False if a zero start excludes this selectable column."""
         cdef const double* start = of_channel(self.start, channel)
         cdef index t
         if start == NULL:
             return True
-        for t in range(width):
-            if start[column * width + t] != 0:
+        for t in range(self.width):
+            if start[column * self.width + t] != 0:
                 return True
         return False

@@ -14,6 +14,7 @@ cdef class WideTableau(Tableau):
         cdef double sign = 1 if entering else -1
         cdef double[WIDE * WIDE] factor
         cdef double[WIDE] pull
+        cdef const double* source
         for j in range(first, first + WIDE):
             if (self.row_of[j] < 0) != entering or self.working.lower[j] == 0:
                 return False
@@ -23,19 +24,16 @@ cdef class WideTableau(Tableau):
         cdef double* on_rows = panel + WIDE * stride  # WIDE x rank
         for b in range(WIDE):
             j = first + b
-            copy(
-                gram_column(self.gram, j) if entering else self.rows + self.row_of[j] * stride,
-                panel + b * stride, size
-            )
+            source = gram_column(self.gram, j) if entering else self.rows + self.row_of[j] * stride
+            copy(source, panel + b * stride, size)
         if entering:
             for r in range(rank):
                 for b in range(WIDE):
                     on_rows[b + r * WIDE] = panel[self.owner[r] + b * stride]
             add_outer(-1, size, WIDE, rank, self.rows, stride, on_rows, WIDE, panel, stride)
             for b in range(WIDE):
-                panel[first + b + b * stride] += self.working.ridge(
-                    (first + b) // self.working.width
-                )
+                j = first + b
+                panel[j + b * stride] += self.working.ridge(j // self.working.width)
                 for r in range(rank):
                     panel[self.owner[r] + b * stride] = self.rows[r * stride + first + b]
         for j in range(WIDE * WIDE):
@@ -77,9 +75,8 @@ cdef class WideTableau(Tableau):
         cdef index block, first, size, a
         cdef double* square
         for block in range(self.working.n_blocks):
-            first, size = first_coefficient(self.working, block), coefficients_in(
-                self.working, block
-            )
+            first = first_coefficient(self.working, block)
+            size = coefficients_in(self.working, block)
             square = self.squares + self.working.square_start[block]
             add_outer(
                 -sign, size, size, WIDE, panel + first, self.stride, panel + first, self.stride,

@@ -12,7 +12,7 @@ from .channel cimport Channel, present_dispersion
 from .design cimport Probe
 from .local cimport LocalSearch
 from .threads cimport spread_watched
-from .vmath cimport copy, pieces, zero
+from .vmath cimport copy, pieces
 from .working_set cimport WorkingSet
 
 from .dense_panel import DensePanel
@@ -22,8 +22,9 @@ cdef enum Progress:  # the best search that has left a window as it is now
     QUICK
     THOROUGH
 
-cdef int MOST_SWEEPS = 60, CLEAR_CHANNELS = 8
-cdef double EFFORT = 1e6  # per window and channel
+cdef int MOST_SWEEPS = 60
+cdef int CLEAR_CHANNELS = 8  # so many show each peak clearly, and only its place is in doubt
+cdef double EFFORT = 1e6  # of the kicks, per window and channel
 # The banded refit disturbs all windows if it gains this much for each, or moves the dispersion
 # or the charge by this share.
 cdef double DISTURBING_GAIN = 0.1, DISTURBING_SHARE = 0.03
@@ -45,7 +46,6 @@ cdef class Worker(Workspace):
         self.model = Model(self.working, whole.n_channels)
         self.local = LocalSearch(self.model)
         self.local.effort = EFFORT * whole.n_channels
-        # Many channels show each peak clearly, so only their places are in doubt.
         self.local.kicks.adds_many = whole.n_channels < CLEAR_CHANNELS
 
     cdef int load(self, Windows windows, index first, index end) except -1 nogil:
@@ -131,6 +131,18 @@ cdef inline bint is_near(double unit, double earlier, double tolerance) noexcept
     return fabs(unit - earlier) < tolerance * DISTURBING_SHARE * earlier
 
 
+cdef void spread_channel(Windows windows, Channel channel, index c) noexcept nogil:
+    cdef index length = windows.task.band_length, position, block
+    cdef double* heights = windows.heights + c * length
+    for position in range(length):
+        block = channel.working.place[windows.task.band_order[position]]
+        heights[position] = channel.coef[block] if windows.chosen[position] else 0
+    channel.newton.curvature.predict(
+        channel.working.all_columns, channel.working.n_mandatory, channel.coef,
+        channel.newton.offset, windows.base + c * windows.design.n,
+    )
+
+
 cdef class Windows(Workspace):
     def __init__(self, Model model):
         self.model, self.task, self.design = model, model.working.task, model.working.task.design
@@ -180,12 +192,9 @@ cdef class Windows(Workspace):
             unit = unit_of(self.model)
             self._spread_out()
             changed = self._sweep(careful)
-            if (
-                changed
-                and (
-                    self._collect() > tolerance * DISTURBING_GAIN
-                    or not is_near(unit_of(self.model), unit, tolerance)
-                )
+            if changed and (
+                self._collect() > tolerance * DISTURBING_GAIN
+                or not is_near(unit_of(self.model), unit, tolerance)
             ):
                 memset(self.progress, STALE, self.count)
             elif not thorough or (careful and not changed):
@@ -202,23 +211,13 @@ cdef class Windows(Workspace):
 
     cdef int _spread_out(self) except -1 nogil:
         """From the model to positions."""
-        cdef index length = self.task.band_length, position, block, c
-        cdef double* coef
+        cdef index position, block, c
         self._selected = self.model.support.count
-        for position in range(length):
+        for position in range(self.task.band_length):
             block = self.model.working.place[self.task.band_order[position]]
             self.chosen[position] = block and self.model.support.chosen[block]
         for c in range(self.model.n_channels):
-            coef = (<Channel>self.model.channels[c]).coef
-            zero(self.heights + c * length, length)
-            for position in range(length):
-                if self.chosen[position]:
-                    block = self.model.working.place[self.task.band_order[position]]
-                    self.heights[c * length + position] = coef[block]
-            (<Channel>self.model.channels[c]).newton.curvature.predict(
-                self.model.working.all_columns, self.model.working.n_mandatory, coef,
-                (<Channel>self.model.channels[c]).newton.offset, self.base + c * self.design.n,
-            )
+            spread_channel(self, <Channel>self.model.channels[c], c)
         return 0
 
     cdef int _sweep(self, bint thorough) except -1 nogil:

@@ -162,13 +162,12 @@ cdef class Support(Workspace):
     cdef index list_columns(self) except -1 nogil:
         """Puts the model's columns, mandatory ones too, in `columns`. Returns their number."""
         cdef index count = 0, block, column
+        cdef const index* starts = self.working.block_start
         self.keep_up()
         self.indices(&self.columns, self.working.n_columns)
         for block in range(self.working.n_blocks):
             if block < self.working.n_mandatory or self.chosen[block]:
-                for column in range(
-                    self.working.block_start[block], self.working.block_start[block + 1]
-                ):
+                for column in range(starts[block], starts[block + 1]):
                     self.columns[count] = column
                     count += 1
         return count

@@ -1,0 +1,241 @@
+"""Scores every column of X as an add and as a swap, in at most one pass.
+
+The scores are exact for a family with one predictor and independent rows. Others are replaced by
+least squares with one weight per row. Either way they only rank: the local search decides.
+"""
+
+from libc.math cimport sqrt
+
+from .channel cimport present_dispersion
+from .linalg cimport cholesky
+from .memory cimport keep_lowest
+from .tableau cimport may_enter, promise
+from .vmath cimport LANES, add_scaled, copy, pieces, total, vectorised, zero
+
+# Products with the model's columns are kept between checks while they take no more floats.
+cdef index MOST_KEPT = 1 << 26
+cdef index LEAST_SPARE = 4  # lanes of a pass that go to columns which may enter later
+# Updates in single precision serve until the deviance has fallen to this share.
+cdef double ACCURATE_SHARE = 1e-3
+
+
+cdef vectorised mix(float a, float* x, float b, const float* other, index n) noexcept nogil:
+    cdef index j
+    for j in range(n):
+        x[j] = a * x[j] + b * other[j]
+
+
+cdef bint moves_freely(Channel channel, index column) noexcept nogil:
+    """Whether some coefficient of a column in the model is off its bound."""
+    cdef index width = channel.working.width, j
+    for j in range(column * width, (column + 1) * width):
+        if channel.usable[column] and channel.coef[j] > channel.working.lower[j]:
+            return True
+    return column == 0 and channel.family.has_own_intercept
+
+
+cdef class Check(Workspace):
+    """Leaves its results in `scorer`."""
+
+    def __init__(self, Model model):
+        self.model, self.working, self.scorer = model, model.working, Scorer()
+        self.design, self.probe = model.working.task.design, model.working.panel.probe
+
+    cdef void forget(self) noexcept nogil:
+        """After a change of working set or of weights."""
+        self._known_columns = self._n_slots = self._last_columns = 0
+
+    cdef int run(self) except -1 nogil:
+        cdef index responses = self.model.n_channels * self.working.width, c
+        self.model.anchor()
+        self.probe.watch.poll()
+        self._choose_basis()
+        self._weigh_rows()
+        self.scorer.prepare(
+            self.working.panel, self._basis, self._n_basis, self._n_fixed, self._weight, responses,
+            self.working.task.group_start != NULL,
+        )
+        # The rows weigh as they did in the survey and will again, so products can be kept.
+        cdef bint plain = self.model.shares_curvature or (
+            self.model.first.family.has_constant_curvature and self.model.n_channels == 1
+            and not self.model.first.family.has_invalid_predictors
+        )
+        cdef index most_slots = self._n_slots + self._n_basis + responses + 2 * LANES
+        cdef bint keep = plain and most_slots * self.design.p <= MOST_KEPT
+        cdef bint linear = (
+            keep and responses == 1 and self.working.scalar and self.model.expanded
+            and self.model.first.family.is_quadratic
+        )
+        if not keep:
+            self.forget()
+        cdef index n_fresh = self._assign_slots(responses, linear and not self.design.sparse)
+        cdef bint reads_x = not (
+            linear and n_fresh == 0 and self._last_columns > 0
+            and self.model.first.deviance > ACCURATE_SHARE * self._read_deviance
+        )
+        self.working.panel.aim(self._fresh, n_fresh, responses)
+        for c in range(self.model.n_channels):
+            self._add_residuals(<Channel>self.model.channels[c], c * self.working.width)
+        if reads_x:
+            self._read_deviance = self.model.first.deviance
+        else:
+            self._update_residual(self.model.first)
+        self._scan(n_fresh + responses, reads_x, keep, plain)
+
+        self._n_slots, self._last_columns = self._n_slots + n_fresh, 0
+        if not keep:
+            self.forget()
+        return self._remember_fit(self.model.first) if linear else 0
+
+    cdef int _choose_basis(self) except -1 nogil:
+        """The columns that the residuals are orthogonal to."""
+        cdef index count = self.model.support.list_columns(), a, column, c
+        self.indices(&self._basis, count)
+        self._n_basis = self._n_fixed = 0
+        for a in range(count):
+            column = self.model.support.columns[a]
+            for c in range(self.model.n_channels):
+                if moves_freely(<Channel>self.model.channels[c], column):
+                    self._basis[self._n_basis] = column
+                    self._n_basis += 1
+                    self._n_fixed += column < self.working.n_mandatory
+                    break
+        return 0
+
+    cdef int _weigh_rows(self) except -1 nogil:
+        """One weight per row, averaging 1: the curvature over all predictors and channels."""
+        cdef index n = self.design.n, c, t, i
+        cdef const double* weight
+        self.doubles(&self._weight, n)
+        self.probe.doubles(&self.probe.root, n)
+        zero(self._weight, n)
+        for c in range(1 if self.model.shares_curvature else self.model.n_channels):
+            for t in range(self.working.width):
+                weight = (<Channel>self.model.channels[c]).anchor.weights(t, t)
+                add_scaled(1 / max(total(weight, n), 1e-300), weight, self._weight, n)
+        cdef double factor = n / max(total(self._weight, n), 1e-300)
+        for i in range(n):
+            self._weight[i] = max(self._weight[i] * factor, 0)
+            self.probe.root[i] = sqrt(self._weight[i])
+        return 0
+
+    cdef int _add_residuals(self, Channel channel, index first) except -1 nogil:
+        """Loads the probe and the scorer with this channel's responses, numbered from `first`.
+
+        They are mixed by the mean curvature's factor, so that gains come out in -2 loglik.
+        """
+        cdef index n = self.design.n, width = self.working.width, k = self._n_basis, s, t, i, b
+        cdef double dispersion = present_dispersion(channel), value
+        cdef float* out = (
+            self.probe.vectors + self.probe.n_vectors - self.scorer.n_responses + first
+        )
+        self.doubles(&self._mixing, width * (width + n))
+        cdef double* factor = self._mixing
+        cdef double* mixed = factor + width * width
+        for t in range(width):
+            for s in range(t, width):
+                factor[s + t * width] = total(channel.anchor.weights(s, t), n) / n
+            factor[t + t * width] = factor[t + t * width] * (1 + 1e-9) + 1e-300
+        cholesky(factor, width, width)
+        for t in range(width):
+            zero(mixed + t * n, n)
+            add_scaled(1 / factor[t + t * width], channel.anchor.score + t * n, mixed + t * n, n)
+            for s in range(t):
+                add_scaled(
+                    -factor[t + s * width] / factor[t + t * width], mixed + s * n, mixed + t * n, n
+                )
+            value = 1 / sqrt(dispersion)
+            for i in range(n):
+                out[i * self.probe.stride + t] = <float>(
+                    value * mixed[t * n + i] / max(self.probe.root[i], 1e-15)
+                )
+            for b in range(k):
+                value = 0
+                for s in range(t, width):
+                    value += factor[s + t * width] * channel.coef[self._basis[b] * width + s]
+                self.scorer.coef[b + (first + t) * k] = <float>(value / sqrt(dispersion))
+        return 0
+
+    cdef index _assign_slots(self, index n_responses, bint look_ahead) except -1 nogil:
+        """Lists in `_fresh` the basis columns whose products with X are not kept.
+
+        With `look_ahead`, the likeliest next entrants fill the rest of the kernel's lanes.
+        """
+        cdef index columns = self.working.n_columns, count = 0, lanes, b
+        self.indices(&self._slot, columns)
+        self.indices(&self._fresh, columns)
+        for b in range(self._known_columns, columns):
+            self._slot[b] = -1
+        self._known_columns = columns
+        for b in range(self._n_basis):
+            if self._slot[self._basis[b]] < 0:
+                self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
+                count += 1
+        if look_ahead and count:
+            lanes = LANES * pieces(count + n_responses + LEAST_SPARE, LANES)
+            count += self._list_entrants(lanes - count - n_responses, self._fresh + count)
+        for b in range(count):
+            self._slot[self._fresh[b]] = self._n_slots + b
+        for b in range(self._n_basis):
+            self.scorer.slots[b] = self._slot[self._basis[b]]
+        for b in range(n_responses):
+            self.scorer.slots[self._n_basis + b] = self._n_slots + count + b
+        return count
+
+    cdef index _list_entrants(self, index wanted, index* out) except -1 nogil:
+        """The most promising columns without a slot. Returns their number."""
+        cdef index count = 0, j
+        self.reserve(&self._ranked, self.working.n_columns, sizeof(Ranked))
+        for j in range(self.working.n_columns):
+            if self._slot[j] < 0 and may_enter(self.model.first.tableau, j):
+                self._ranked[count] = Ranked(-promise(self.model.first.tableau, j), j)
+                count += 1
+        count = keep_lowest(self._ranked, count, wanted)
+        for j in range(count):
+            out[j] = self._ranked[j].item
+        return count
+
+    cdef void _update_residual(self, Channel channel) noexcept nogil:
+        """In least squares, the residual's products with X follow from the kept ones."""
+        cdef index p = self.design.p, column
+        cdef float* residual = self._products + self._n_slots * p
+        cdef double unit = sqrt(present_dispersion(channel)), change
+        mix(<float>(self._last_unit / unit), residual, 0, residual, p)
+        for column in range(self.working.n_columns):
+            change = channel.coef[column]
+            if column < self._last_columns:
+                change -= self._last_coef[column]
+            if change:
+                change *= self._mixing[0] / unit
+                mix(1, residual, <float>-change, self._products + self._slot[column] * p, p)
+
+    cdef int _remember_fit(self, Channel channel) except -1 nogil:
+        self._last_columns = self.working.n_columns
+        self._last_unit = sqrt(present_dispersion(channel))
+        self.doubles(&self._last_coef, self._last_columns)
+        copy(channel.coef, self._last_coef, self._last_columns)
+        return 0
+
+    cdef int _scan(self, index n_products, bint reads_x, bint keep, bint plain) except -1 nogil:
+        """Multiplies and scores one stretch of columns after another."""
+        cdef index p = self.design.p, stretch = min(self.design.stretch, p), first = 0, count
+        cdef index stride = p if keep else stretch
+        cdef float* products
+        self.floats(&self._products, (self._n_slots + n_products) * stride)
+        self.floats(&self._norms, stretch)
+        # Under the survey's own weights, every standardised column's square is the same.
+        cdef float* norms = NULL if plain else self._norms
+        while first < p:
+            self.probe.watch.poll()
+            count = min(stretch, p - first)
+            products = self._products + (first if keep else 0)
+            if reads_x:
+                self.design.cross(
+                    self.probe, first, count, products + self._n_slots * stride, stride, norms
+                )
+            self.scorer.score(
+                products, stride, norms, self.design.n, self.working.task.bounded, first, count,
+                self.probe.threads,
+            )
+            first += count
+        return 0
