@@ -10,7 +10,7 @@ import numpy as np
 
 from . import families
 from ._checks import Floats
-from ._goals import Planner, selects_by_pearson
+from ._goals import NO_PENALTY, Planner, selects_by_pearson
 from ._grid import default_grid, lowest, solve_path
 from ._held_out import held_out_cox_deviance, held_out_deviance
 from ._problem import Problem
@@ -78,7 +78,7 @@ def _fold_deviance(
 
 def _allows_no_penalty(problem: Problem) -> bool:
     try:
-        Planner(problem).select(Constant(0))
+        Planner(problem).select(NO_PENALTY)
     except ValueError:  # more coefficients than rows
         return False
     return True

@@ -16,6 +16,7 @@ from ._problem import Problem
 from .criteria import EAICC, Constant, Criterion, Setting
 
 _PRICED_TOGETHER = 32  # model sizes
+NO_PENALTY = Constant(0)
 _UNIT = np.ones(1)
 _ESTIMATION = {"likelihood": Dispersion.ESTIMATED, "pearson": Dispersion.QUASI}
 
@@ -132,7 +133,7 @@ class Planner:
         is_capped = (
             self._problem.max_features is not None and self.caps[0] < self._blocks.n_selectable()
         )
-        if criterion == Constant(0) and self._problem.method == "auto" and not is_capped:
+        if criterion == NO_PENALTY and self._problem.method == "auto" and not is_capped:
             self._refuse_underdetermined()
             return [self.goal(criterion, Method.REFIT)]
         if not self._is_wide or isinstance(criterion, EAICC):

@@ -73,7 +73,7 @@ def lasso_supports(
     X = sparse.csc_matrix(X) if sparse.issparse(X) else X
     most, supports = min(most, MOST_COLUMNS), [NO_COLUMNS]
     # One thread, so that sums keep their order. A loose step still yields a usable candidate.
-    with serial_blas(), threadpool_limits(1, "openmp"), warnings.catch_warnings():
+    with serial_blas, threadpool_limits(1, "openmp"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for start in range(0, len(_GRID), _STRIDE):
             model.set_params(alpha=(first * _GRID[start : start + _STRIDE]).tolist())

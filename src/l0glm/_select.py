@@ -13,7 +13,7 @@ from . import _scores, criteria, families
 from ._checks import Floats, Indices, finite_floats, one_of
 from ._columns import column_indices
 from ._core.task import Dispersion
-from ._goals import Planner, selects_by_pearson
+from ._goals import NO_PENALTY, Planner, selects_by_pearson
 from ._problem import Problem
 from ._progress import Progress
 from ._solution import Solution
@@ -95,7 +95,7 @@ def select(
 
 def _caps(problem: Problem, planner: Planner, criterion: Criterion, threads: int) -> Floats:
     """Those of `fit`, which on wide data only its search can tell."""
-    if criterion == criteria.Constant(0):
+    if criterion == NO_PENALTY:
         return planner.caps if problem.max_features is not None else np.array([np.inf])
     goals = planner.select(criterion)
     return planner.caps if len(goals) == 1 else solve(problem, goals, threads)[0].cap

@@ -11,17 +11,16 @@ import numpy as np
 from ._core import driver
 from ._core.design import NonFiniteColumn
 from ._core.task import Goal
-from ._goals import Planner
+from ._goals import NO_PENALTY, Planner
 from ._layout import Layout
 from ._problem import Problem
 from ._resources import memory_limit
 from ._solution import Solution
 from ._threads import serial_blas
-from .criteria import Constant, Criterion
+from .criteria import Criterion
 
 # A smaller problem runs on the calling thread, where BLAS would not start threads either.
 _LEAST_THREADED = 1 << 15  # entries of X, times channels
-_NO_PENALTY = Constant(0)
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -40,7 +39,7 @@ def solve(
     if not is_small:
         _refuse_oversized(problem, whole=False)
     try:
-        with nullcontext() if is_small else serial_blas():
+        with nullcontext() if is_small else serial_blas:
             tables = driver.solve(problem.task, goals, 1 if is_small else threads, on_progress)
     except NonFiniteColumn as error:
         raise problem.matrix.bad_column_error(error.args[0]) from None
@@ -56,7 +55,7 @@ def select_model(
     """For one criterion."""
     # Before planning, which may read X. On wide data the planner itself refuses penalty=0.
     n, p = problem.matrix.shape
-    whole = problem.max_features is None and p <= n and criterion == _NO_PENALTY
+    whole = problem.max_features is None and p <= n and criterion == NO_PENALTY
     _refuse_oversized(problem, whole=whole)
     return solve(problem, Planner(problem).select(criterion), threads, on_progress)[0]
 

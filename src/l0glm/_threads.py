@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -26,8 +24,8 @@ def resolve_threads(n_threads: object) -> int:
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 class _SerialBlas:
@@ -36,31 +34,34 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit: Any = None
+        self._counts: list[int] = []
 
-    @contextmanager
-    def hold(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit = _blas().limit(limits=1)
+                self._counts = [library.get_num_threads() for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
             self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.restore_original_limits()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._restore()
+
+    def _restore(self) -> None:
+        for library, count in zip(_blas_libraries(), self._counts, strict=True):
+            library.set_num_threads(count)
 
     def after_fork(self) -> None:
         """The threads that held the limit do not exist in the child."""
         if self._holders:
-            self._limit.restore_original_limits()
+            self._restore()
         self._lock, self._holders = threading.Lock(), 0
 
 
-_serial_blas = _SerialBlas()
-serial_blas = _serial_blas.hold
+serial_blas = _SerialBlas()
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=release_threads, after_in_child=_serial_blas.after_fork)
+    os.register_at_fork(before=release_threads, after_in_child=serial_blas.after_fork)

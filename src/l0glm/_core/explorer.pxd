@@ -42,6 +42,7 @@ cdef class Explorer(Workspace):
     cdef double _charge_in_deviance(self) except? -1 nogil
     cdef int _is_checked(self) except -1 nogil
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil
+    cdef int _escape(self) except -1 nogil
     cdef int _is_crowded(self) except -1 nogil
     cdef int _may_be_masked(self, index deep) except -1 nogil
     cdef int _look_beyond(self, index size, index turns) except -1 nogil

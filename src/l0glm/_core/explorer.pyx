@@ -73,13 +73,24 @@ cdef class Explorer(Workspace):
             self.forget(False)
         self._seed()
         self.obey_cap()
-        self._reach_local_optimum(thorough)
-        if thorough and not self.complete and self.cap > 0:
-            while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
-                pass
+        self._reach_local_optimum(False)
+        if thorough:
+            self._escape()
             if self._may_be_masked(deep):
                 self._look_beyond(deep, DEEP_TURNS)
+                self._reach_local_optimum(True)
         return 0
+
+    cdef int _escape(self) except -1 nogil:
+        """Kicks come last, so that they have the columns that looking beyond has found."""
+        cdef double before
+        while True:
+            while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
+                pass
+            before = self.model.value
+            self._reach_local_optimum(True)
+            if not (self.model.value < before - CLEAR_GAIN and self._is_crowded()):
+                return 0
 
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil:
         while True:
@@ -93,8 +104,9 @@ cdef class Explorer(Workspace):
 
     cdef int _is_crowded(self) except -1 nogil:
         """Whether the charges for the model and a few more blocks outnumber the observations."""
-        return (self.model.support.count + FEW_MORE) * self.local.moves.charge() > (
-            self.model.first.family.count * self.model.n_channels * self.working.width
+        cdef double charges = (self.model.support.count + FEW_MORE) * self.local.moves.charge()
+        return not self.complete and self.cap > 0 and (
+            charges > self.model.first.family.count * self.model.n_channels * self.working.width
         )
 
     cdef int _may_be_masked(self, index deep) except -1 nogil:
@@ -102,7 +114,8 @@ cdef class Explorer(Workspace):
         cdef double charge = self.local.moves.charge()
         cdef Move drop = Move(-1, -1, self.local.moves.value + charge)
         return (
-            self.model.first.scale.most == INFINITY and not self.model.first.is_quasi
+            not self.complete and self.model.first.scale.most == INFINITY
+            and not self.model.first.is_quasi
             and self.model.n_channels == 1 and self.working.scalar
             and self.model.first.family.count < MASKING_ROWS * charge
             and deep >= max(LEAST_DEEP, 2 * self.model.support.count)
@@ -133,7 +146,7 @@ cdef class Explorer(Workspace):
             self.model.refit(self._incumbent)
         self._checked.assign(self._incumbent)
         self._checked.charge = charge
-        self._reach_local_optimum(True)
+        self._reach_local_optimum(False)
         return self.model.value < before - CLEAR_GAIN
 
     cdef bint _affords_gram(self) noexcept nogil:
