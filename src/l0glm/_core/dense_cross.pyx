@@ -1,7 +1,7 @@
 """`Design.cross` for a strided array: tiles are standardised in the cache, then multiplied."""
 
 from libc.float cimport FLT_MAX
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .strided cimport LINE, Layout, Part, entry_at, line_at, part_of
 from .threads cimport spread_alike, worthwhile
@@ -20,22 +20,27 @@ ctypedef fused real:
     double
     float
 
-cdef struct Job:
-    Grid grid
-    void* probe
-    float* roots
-    float* products  # per slab and column, padded to probe.stride
-    float* norms  # per slab and column; NULL if not wanted
-    index room  # columns per slab in those two
-    float* out
-    float* out_norms
-    index stride
-
 # z = (x - centre) * scale - rest, where `rest` is what `centre` lost to single precision.
 cdef struct Singles:
     float[LINE] centre
     float[LINE] scale
     float[LINE] rest
+
+cdef struct Job:
+    Grid grid
+    void* probe
+    float* roots
+    float* out
+    index stride
+    float* norms  # NULL if not wanted
+
+# What a thread needs for one part of the grid.
+cdef struct Work:
+    Part part
+    float* tile
+    float* products  # per column, padded to probe.stride
+    float* norms
+    Singles singles
 
 
 cdef void round_to_singles(Probe probe, index first, index count, Singles* out) noexcept nogil:
@@ -91,69 +96,74 @@ cdef vectorised add_squares(const float* tile, index rows, index n, float* out) 
 
 
 cdef inline void multiply(
-    const Layout* layout, Probe probe, const float* tile, index row, index n, float* products,
-    const char** ahead, index ahead_step,
+    const Layout* layout, Probe probe, const Work* work, index row, index n, index place,
+    const float* tile, const char** ahead, index ahead_step,
 ) noexcept nogil:
-    """NARROW columns of a tile, by all the probe's vectors."""
+    """NARROW columns of a tile by all the probe's vectors, into the products from `place` on."""
     cdef index group
     for group in range(probe.stride // LANES):
         cross_6x16(
             tile, 1 if layout.by_columns else ROW_STEP, COLUMN_STEP if layout.by_columns else 1,
             probe.vectors + row * probe.stride + group * LANES, probe.stride, n,
-            products + group * LANES, NULL if group else ahead, ahead_step,
+            work.products + place * probe.stride + group * LANES, row > work.part.first_row,
+            NULL if group else ahead, ahead_step,
         )
 
 
-cdef void cross_down(
-    const Job* job, Probe probe, Part part, const Singles* singles, float* tile
+cdef inline void fill_column(
+    const Job* job, Probe probe, Work* work, index j, index row, index n, float* out
 ) noexcept nogil:
+    cdef index column = job.grid.first + work.part.first + j
+    cdef double[LINE] buffer
+    if job.grid.layout.is_single:
+        standardise_column[float](
+            <const float*>entry_at(job.grid.layout, row, column), work.singles.centre[j],
+            work.singles.scale[j], work.singles.rest[j], job.roots + row, n, out,
+        )
+    else:
+        standardise_column[double](
+            line_at(job.grid.layout, row, column, True, n, buffer), probe.centre[column],
+            probe.scale[column], 0, job.roots + row, n, out,
+        )
+    if job.norms:
+        work.norms[j] += squared_norm(out, n)
+
+
+cdef void cross_down(const Job* job, Probe probe, Work* work) noexcept nogil:
     """A tile's columns lie far apart, so that memory is read in NARROW long streams."""
     cdef const Layout* layout = job.grid.layout
-    cdef index first = job.grid.first + part.first, gap = pieces(part.count, NARROW)
-    cdef index place = part.slab * job.room + part.first, step, row, n, line, j
-    cdef double[LINE] buffer
+    cdef Part part = work.part
+    cdef index gap = pieces(part.count, NARROW), step, row, n, line, column
     cdef const char* ahead[STREAMS]
     for step in range(gap):
         row = part.first_row
         while row < part.end_row:
             n = min(LINE, part.end_row - row)
-            for line in range(pieces(part.count - step, gap)):
-                j = step + line * gap
-                if layout.is_single:
-                    standardise_column[float](
-                        <const float*>entry_at(layout, row, first + j), singles.centre[j],
-                        singles.scale[j], singles.rest[j], job.roots + row, n,
-                        tile + line * COLUMN_STEP,
-                    )
-                else:
-                    standardise_column[double](
-                        line_at(layout, row, first + j, True, n, buffer), probe.centre[first + j],
-                        probe.scale[first + j], 0, job.roots + row, n, tile + line * COLUMN_STEP,
-                    )
-                if job.norms:
-                    job.norms[place + j] += squared_norm(tile + line * COLUMN_STEP, n)
+            for line in range(NARROW):
+                column = step + line * gap
+                if column < part.count:
+                    fill_column(job, probe, work, column, row, n, work.tile + line * COLUMN_STEP)
             for line in range(STREAMS):
-                j = first + step + min(line, NARROW - 1) * gap
+                column = job.grid.first + part.first + step + min(line, NARROW - 1) * gap
                 ahead[line] = (
-                    entry_at(layout, row + n, j) if row + n < part.end_row
-                    else entry_at(layout, part.first_row, j + 1)
+                    entry_at(layout, row + n, column) if row + n < part.end_row
+                    else entry_at(layout, part.first_row, column + 1)
                 )
             multiply(
-                layout, probe, tile, row, n, job.products + (place + step * NARROW) * probe.stride,
-                ahead, STREAMS * layout.row_step,
+                layout, probe, work, row, n, step * NARROW, work.tile, ahead,
+                STREAMS * layout.row_step,
             )
-            row += LINE
+            row += n
 
 
 cdef void fill_rows(
-    const Job* job, Probe probe, index row, index n, index first, index count,
-    const Singles* singles, index offset, float* tile,
+    const Job* job, Probe probe, Work* work, index row, index n, index offset, index count
 ) noexcept nogil:
-    """`offset` is the place of column `first` in `singles`."""
+    """With `count` of the part's columns, from `offset` on."""
     cdef const Layout* layout = job.grid.layout
+    cdef index first = job.grid.first + work.part.first + offset, group, top, i, source
     cdef double[TOGETHER * BREADTH] buffer
     cdef const void* lines[TOGETHER]
-    cdef index group, top, i, source
     for group in range(pieces(n, TOGETHER)):
         top = group * TOGETHER
         for i in range(TOGETHER):  # the last few rows are padded with repeats
@@ -164,52 +174,50 @@ cdef void fill_rows(
                 lines[i] = line_at(layout, source, first, False, count, buffer + i * BREADTH)
         if layout.is_single:
             standardise_rows[float](
-                <const float**>lines, singles.centre + offset, singles.scale + offset,
-                singles.rest + offset, job.roots + row + top, count, tile + top * ROW_STEP,
+                <const float**>lines, work.singles.centre + offset, work.singles.scale + offset,
+                work.singles.rest + offset, job.roots + row + top, count,
+                work.tile + top * ROW_STEP,
             )
         else:
             standardise_rows[double](
-                <const double**>lines, probe.centre + first, probe.scale + first, singles.rest,
-                job.roots + row + top, count, tile + top * ROW_STEP,
+                <const double**>lines, probe.centre + first, probe.scale + first,
+                work.singles.rest, job.roots + row + top, count, work.tile + top * ROW_STEP,
             )
+    if job.norms:
+        add_squares(work.tile, n, count, work.norms + offset)
 
 
 cdef void multiply_rows(
-    const Layout* layout, Probe probe, const float* tile, index row, index n, index count,
-    float* products, const char* following,
+    const Layout* layout, Probe probe, const Work* work, index row, index n, index offset,
+    index count, const char* following,
 ) noexcept nogil:
     """Meanwhile the `following` tile is fetched, STREAMS rows at a time."""
-    cdef index reach = CACHE_LINE * (DEPTH // STREAMS)  # bytes per row and call
-    cdef index band = 0, offset = 0, call, line
+    cdef index band = 0, fetched = 0, call, line
     cdef const char* ahead[STREAMS]
     for call in range(pieces(count, NARROW)):
         for line in range(STREAMS):
-            ahead[line] = following + (band + line) * layout.row_step + offset
+            ahead[line] = following + (band + line) * layout.row_step + fetched
         multiply(
-            layout, probe, tile + call * NARROW, row, n, products + call * NARROW * probe.stride,
+            layout, probe, work, row, n, offset + call * NARROW, work.tile + call * NARROW,
             &ahead[0] if band < DEPTH else NULL, CACHE_LINE,
         )
-        offset += reach
-        if offset >= count * layout.column_step:
-            band, offset = band + STREAMS, 0
+        fetched += CACHE_LINE * (DEPTH // STREAMS)
+        if fetched >= count * layout.column_step:
+            band, fetched = band + STREAMS, 0
 
 
-cdef void cross_along(
-    const Job* job, Probe probe, Part part, const Singles* singles, float* tile
-) noexcept nogil:
+cdef void cross_along(const Job* job, Probe probe, Work* work) noexcept nogil:
     cdef const Layout* layout = job.grid.layout
-    cdef index first = job.grid.first + part.first, place = part.slab * job.room + part.first
-    cdef index row = part.first_row, n, piece, offset, count
+    cdef Part part = work.part
+    cdef index first = job.grid.first + part.first, row = part.first_row, n, piece, offset, count
     while row < part.end_row:
         n = min(DEPTH, part.end_row - row)
         for piece in range(pieces(part.count, BREADTH)):
             offset = piece * BREADTH
             count = min(BREADTH, part.count - offset)
-            fill_rows(job, probe, row, n, first + offset, count, singles, offset, tile)
-            if job.norms:
-                add_squares(tile, n, count, job.norms + place + offset)
+            fill_rows(job, probe, work, row, n, offset, count)
             multiply_rows(
-                layout, probe, tile, row, n, count, job.products + (place + offset) * probe.stride,
+                layout, probe, work, row, n, offset, count,
                 entry_at(layout, row, first + offset + count) if offset + count < part.count
                 else entry_at(layout, row + n, first),
             )
@@ -220,18 +228,9 @@ cdef inline index tile_size(const Layout* layout) noexcept nogil:
     return NARROW * COLUMN_STEP if layout.by_columns else DEPTH * ROW_STEP
 
 
-cdef void cross_part(const Job* job, Probe probe, Part part, float* tile) noexcept nogil:
-    cdef index place = part.slab * job.room + part.first
-    cdef Singles singles
-    memset(job.products + place * probe.stride, 0, job.grid.chunk * probe.stride * sizeof(float))
-    if job.norms:
-        memset(job.norms + place, 0, job.grid.chunk * sizeof(float))
-    if job.grid.layout.is_single:
-        round_to_singles(probe, job.grid.first + part.first, part.count, &singles)
-    if job.grid.layout.by_columns:
-        cross_down(job, probe, part, &singles, tile)
-    else:
-        cross_along(job, probe, part, &singles, tile)
+cdef inline index partial_size(const Grid* grid, Probe probe) noexcept nogil:
+    """One part's products and norms, in whole cache lines."""
+    return grid.chunk * probe.stride + LANES * pieces(grid.chunk, LANES)
 
 
 cdef vectorised add_floats(const float* x, float* out, index n) noexcept nogil:
@@ -240,64 +239,66 @@ cdef vectorised add_floats(const float* x, float* out, index n) noexcept nogil:
         out[i] += x[i]
 
 
-cdef void collect(const Job* job, Probe probe, Part part) noexcept nogil:
+cdef void collect(const Job* job, Probe probe, Part part, float* partial) noexcept nogil:
     """Adds up the slabs for one chunk of columns, and turns the result to lie by vectors."""
-    cdef index width = probe.stride, gap = pieces(part.count, NARROW), slab, v, j
-    cdef float* products = job.products + part.first * width
+    cdef index size = partial_size(&job.grid, probe), gap = pieces(part.count, NARROW)
+    cdef index slab, line, step, v, j
     cdef int[LINE] places
     for slab in range(1, job.grid.slabs):
-        add_floats(products + slab * job.room * width, products, job.grid.chunk * width)
-    for j in range(part.count):
-        places[j] = width * (j % gap * NARROW + j // gap if job.grid.layout.by_columns else j)
+        add_floats(partial + slab * size, partial, size)
+    for line in range(NARROW):
+        for step in range(gap):
+            j = step + line * gap
+            places[j] = probe.stride * (step * NARROW + line if job.grid.layout.by_columns else j)
     for v in range(probe.n_vectors):
         for j in range(part.count):
-            job.out[part.first + j + v * job.stride] = products[places[j] + v]
+            job.out[part.first + j + v * job.stride] = partial[places[j] + v]
     if job.norms:
-        memset(job.out_norms + part.first, 0, part.count * sizeof(float))
-        for slab in range(job.grid.slabs):
-            add_floats(
-                job.norms + slab * job.room + part.first, job.out_norms + part.first, part.count
-            )
+        memcpy(
+            job.norms + part.first, partial + job.grid.chunk * probe.stride,
+            part.count * sizeof(float),
+        )
 
 
-cdef void cross_item(void* context, index item, int thread) noexcept nogil:
-    cdef Job* job = <Job*>context
-    cdef float* tile = (<Probe>job.probe).tiles + thread * tile_size(job.grid.layout)
-    cross_part(job, <Probe>job.probe, part_of(&job.grid, item), tile)
-    if job.grid.slabs == 1:  # while its products are in this thread's cache
-        collect(job, <Probe>job.probe, part_of(&job.grid, item))
+cdef void cross_part(const Job* job, Probe probe, index item, int thread) noexcept nogil:
+    """With one slab, a thread collects its products at once, and uses their room again."""
+    cdef index size = partial_size(&job.grid, probe)
+    cdef Work work
+    work.part = part_of(&job.grid, item)
+    work.tile = probe.tiles + thread * tile_size(job.grid.layout)
+    work.products = probe.partial_products + (thread if job.grid.slabs == 1 else item) * size
+    work.norms = work.products + job.grid.chunk * probe.stride
+    cdef index written = NARROW * pieces(work.part.count, NARROW) * probe.stride
+    memset(work.products + written, 0, (size - written) * sizeof(float))
+    if job.grid.layout.is_single:
+        round_to_singles(probe, job.grid.first + work.part.first, work.part.count, &work.singles)
+    if job.grid.layout.by_columns:
+        cross_down(job, probe, &work)
+    else:
+        cross_along(job, probe, &work)
+    if job.grid.slabs == 1:
+        collect(job, probe, work.part, work.products)
 
 
-cdef void collect_item(void* context, index chunk, int thread) noexcept nogil:
-    cdef Job* job = <Job*>context
-    collect(job, <Probe>job.probe, part_of(&job.grid, chunk * job.grid.slabs))
+cdef void cross_item(void* job, index item, int thread) noexcept nogil:
+    cross_part(<Job*>job, <Probe>(<Job*>job).probe, item, thread)
 
 
 cdef int cross_array(
     Grid grid, Probe probe, float* out, index stride, float* norms
 ) except -1 nogil:
-    cdef Job job
-    cdef index tiles = probe.threads * tile_size(grid.layout), i
-    job.grid, job.probe, job.room = grid, <void*>probe, grid.chunk * grid.chunks
-    job.out, job.stride, job.out_norms = out, stride, norms
-    probe.floats(&probe.partial_products, grid.slabs * job.room * (probe.stride + 1))
-    job.products = probe.partial_products
-    job.norms = job.products + grid.slabs * job.room * probe.stride if norms else NULL
-    # The kernel always takes NARROW columns; spare ones must hold nothing that slows it.
+    cdef index tiles = probe.threads * tile_size(grid.layout), items = grid.chunks * grid.slabs, i
+    cdef index size = partial_size(&grid, probe), chunk
+    probe.floats(&probe.partial_products, (probe.threads if grid.slabs == 1 else items) * size)
     probe.floats(&probe.tiles, tiles + grid.n + TOGETHER)
-    if probe.clean_tiles < tiles:
+    if probe.clean_tiles < tiles:  # the kernel reads spare columns, which must not slow it
         memset(probe.tiles, 0, tiles * sizeof(float))
         probe.clean_tiles = tiles
-    job.roots = probe.tiles + tiles
+    cdef Job job = Job(grid, <void*>probe, probe.tiles + tiles, out, stride, norms)
     for i in range(grid.n + TOGETHER):
         job.roots[i] = <float>probe.root[i] if i < grid.n else 0
-    spread_alike(
-        cross_item, &job, grid.chunks * grid.slabs,
-        worthwhile(probe.threads, 4.0 * grid.n * grid.count),
-    )
-    if grid.slabs > 1:
-        spread_alike(
-            collect_item, &job, grid.chunks,
-            worthwhile(probe.threads, 4.0 * grid.count * probe.n_vectors),
-        )
+    spread_alike(cross_item, &job, items, worthwhile(probe.threads, 4.0 * grid.n * grid.count))
+    for chunk in range(grid.chunks if grid.slabs > 1 else 0):
+        i = chunk * grid.slabs
+        collect(&job, probe, part_of(&grid, i), probe.partial_products + i * size)
     return 0

@@ -12,6 +12,7 @@ cdef class AdaptiveRidge(Workspace):
     cdef Support active
     cdef NormalEquations equations
     cdef double* squares  # per block: the mean square of its coefficients, over the dispersion
+    cdef double _unit_square  # a square that moves each row by about its noise
     cdef double* _previous
     cdef double* _ridge  # per column
     cdef double* _dispersion  # per channel
@@ -24,7 +25,7 @@ cdef class AdaptiveRidge(Workspace):
     cdef int shrink(self) except -1 nogil
     cdef int _prepare(self, double shrink) except -1 nogil
     cdef int _set_ridge(self) except -1 nogil
-    cdef double _measure(self, const double* least) except? -1 nogil
+    cdef double _measure(self, const double* least, double vanishing=*) except? -1 nogil
     cdef int _iterate(self, const double* least) except -1 nogil
     cdef int _solve_quadratic(
         self, Channel channel, const double* target, index count

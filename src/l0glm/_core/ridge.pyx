@@ -20,6 +20,7 @@ from .conjugate import ConjugateGradients
 cdef double DELTA = 1e-5
 cdef double SETTLED = 1e-9  # relative change in the squares
 cdef double ROUGHLY_SETTLED = 0.1  # enough for a proposal, which local search goes on from
+cdef double HOPELESS = 0.1  # a proposal gives up a block whose z^2 has shrunk below about this
 cdef double TOLERANCE = 1e-4  # of each ridge fit, in -2 loglik
 cdef int MOST_ITERATIONS = 2000, MOST_ROUGH_ITERATIONS = 12
 cdef index MOST_FACTORISED = 1500  # coefficients
@@ -100,10 +101,11 @@ cdef class AdaptiveRidge(Workspace):
             curvature += total(
                 (<Channel>self.model.channels[c]).anchor.weights(0, 0), self.working.panel.n
             )
+        self._unit_square = (
+            self.model.n_channels * self.model.first.family.count / max(curvature, 1e-300)
+        )
         for member in range(self.active.count):
-            self.squares[self.active.members[member]] = (
-                self.model.n_channels * self.model.first.family.count / max(curvature, 1e-300)
-            )
+            self.squares[self.active.members[member]] = self._unit_square
         return 0
 
     cdef int _set_ridge(self) except -1 nogil:
@@ -124,7 +126,7 @@ cdef class AdaptiveRidge(Workspace):
             fill(self._ridge + first, min(charge, 1e100) / 4 * weight, end - first)
         return 0
 
-    cdef double _measure(self, const double* least) except? -1 nogil:
+    cdef double _measure(self, const double* least, double vanishing=DELTA * DELTA) except? -1 nogil:
         """Updates the squares, to at least `least` if given. Returns their relative change."""
         cdef index member, block, c
         cdef double square, change = 0, before
@@ -135,7 +137,7 @@ cdef class AdaptiveRidge(Workspace):
             square /= coefficients_in(self.working, block) * self.model.n_channels
             if least:
                 square = max(square, least[block])
-            elif square < DELTA * DELTA:
+            elif square < vanishing:
                 self.active.toggle(block)
             before, self.squares[block] = self.squares[block], square
             change = max(change, fabs(square - before) / (before + 1e-300))
@@ -160,18 +162,16 @@ cdef class AdaptiveRidge(Workspace):
     cdef int select(self, double shrink) except -1 nogil:
         """The published algorithm, on the true likelihood and the whole working set."""
         cdef index c, block
-        cdef double plain
         self.active.fill()
         self._prepare(shrink)
         if self.working.task.start.data:  # the first weights come from the user's coefficients
             for c in range(self.model.n_channels):
                 start_at_given(<Channel>self.model.channels[c])
             zero(self._previous, self.working.n_blocks)
-            plain = self.squares[self.working.n_blocks - 1] if self.active.count else 0
             self._measure(self._previous)
             for block in range(self.working.n_mandatory, self.working.n_blocks):
                 if self.squares[block] == 0:  # a multinomial start that is the same for all classes
-                    self.squares[block] = plain
+                    self.squares[block] = self._unit_square
         for c in range(self.model.n_channels):
             start_at_fit(<Channel>self.model.channels[c])
         return self._iterate(NULL)
@@ -198,6 +198,7 @@ cdef class AdaptiveRidge(Workspace):
         cdef index size = self.working.size, count, c
         cdef const double* target
         self._prepare(shrink)
+        cdef double vanishing = HOPELESS * self._unit_square / self.model.first.family.count
         self.doubles(&self._target, self.model.n_channels * size)
         self.doubles(&self._solution, 2 * size)
         self.flags(&self._fixed, size)
@@ -210,7 +211,7 @@ cdef class AdaptiveRidge(Workspace):
             for c in range(self.model.n_channels):
                 target = self._target + c * size
                 self._solve_quadratic(<Channel>self.model.channels[c], target, count)
-            if self._measure(NULL) < ROUGHLY_SETTLED:
+            if self._measure(NULL, vanishing) < ROUGHLY_SETTLED:
                 break
         return 0
 

@@ -30,7 +30,6 @@ cdef void transform(
 ) noexcept nogil:
     """A small matrix, padded with zeros, times a chunk. BLAS would spend most time packing."""
     cdef index band, row, first, end, group, lane
-    memset(out, 0, rounded(rows) * CHUNK * sizeof(float))
     for band in range(pieces(rows, NARROW)):
         row = band * NARROW
         first = row if shape == UPPER else 0
@@ -39,7 +38,8 @@ cdef void transform(
             lane = group * LANES
             cross_6x16(
                 matrix + row * row_step + first * column_step, column_step, row_step,
-                chunk + first * CHUNK + lane, CHUNK, end - first, out + row * CHUNK + lane, NULL, 0,
+                chunk + first * CHUNK + lane, CHUNK, end - first, out + row * CHUNK + lane,
+                False, NULL, 0,
             )
 
 
@@ -67,14 +67,14 @@ cdef vectorised sum_squares(const float* pulls, index count, float* out) noexcep
 
 
 cdef vectorised improve_by_swap(
-    const float* regression, const float* alignment, const float* pull, const float* remainder,
-    float precision, float cost, float* best,
+    const float* regression, const float* alignment, float factor, const float* pull,
+    const float* remainder, float precision, float cost, float* best,
 ) noexcept nogil:
     """The tableau's swap formula less the leaving column's cost, arranged not to cancel."""
     cdef index j
-    cdef float gain
+    cdef float gain, twice = 2 * precision * factor
     for j in range(CHUNK):
-        gain = (pull[j] + 2 * precision * regression[j] * alignment[j] - cost * remainder[j]) / (
+        gain = (pull[j] + twice * regression[j] * alignment[j] - cost * remainder[j]) / (
             remainder[j] + precision * regression[j] * regression[j]
         )
         best[j] = max(best[j], gain)
@@ -107,15 +107,16 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
     transform(scorer._inverse_factor, 1, rounded(k), k, k, LOWER, products, projected)
     find_remainders(projected, k, remainder, least)
     transform(scorer._inverse_factor, rounded(k), 1, k, k, UPPER, projected, products)
-    transform(scorer.coef, 1, k, k, q, FULL, pulls, projected)
+    if q > 1:  # else a member's alignment with the residuals is just its coefficient times `pulls`
+        transform(scorer.coef, 1, k, k, q, FULL, pulls, projected)
     sum_squares(pulls, q, pull)
     for b in range(scorer.n_fixed, k):
         cost = 0
         for t in range(q):
             cost += scorer.coef[b + t * k] * scorer.coef[b + t * k] / scorer._variance[b]
         improve_by_swap(
-            products + b * CHUNK, projected + b * CHUNK, pull, remainder,
-            1 / scorer._variance[b], cost, best,
+            products + b * CHUNK, projected + b * CHUNK if q > 1 else pulls,
+            1 if q > 1 else scorer.coef[b], pull, remainder, 1 / scorer._variance[b], cost, best,
         )
 
     if scorer._bounded:

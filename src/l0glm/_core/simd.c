@@ -182,20 +182,24 @@ SIMD_CLONES void simd_dots_4x3(const double *const *a, const double *const *b, p
 #define EACH_LANE _Pragma("omp simd") for (int v = 0; v < 16; v++)
 #define CLEAR_COLUMN(j) EACH_LANE sums[j][v] = 0;
 #define ADD_COLUMN(j) EACH_LANE sums[j][v] += tile[j * column_step] * vectors[v];
-#define STORE_COLUMN(j) EACH_LANE out[j * stride + v] += sums[j][v];
+#define STORE_COLUMN(j) EACH_LANE out[j * stride + v] = sums[j][v];
+#define ADD_EARLIER(j) EACH_LANE sums[j][v] += out[j * stride + v];
 #define EACH_COLUMN(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
 
-/* Adds to out[j * stride + v], for 6 columns j of a tile and 16 vectors v, their products over n
-   rows. Unlike BLAS, it can compute while X is on its way: for every 8 rows it prefetches from
-   the 8 addresses in `ahead`, unless that is NULL, and moves them on by `ahead_step`. */
+/* Writes or `adds` to out[j * stride + v], for 6 columns j of a tile and 16 vectors v, their
+   products over n rows. Unlike BLAS, it can compute while X is on its way: for every 8 rows it
+   prefetches from the 8 addresses in `ahead`, unless that is NULL, and moves them on a step. */
 SIMD_CLONES void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,
                                  const float *vectors, ptrdiff_t stride, ptrdiff_t n, float *out,
-                                 const char *const *ahead, ptrdiff_t ahead_step) {
+                                 int adds, const char *const *ahead, ptrdiff_t ahead_step) {
     float sums[6][16];
     EACH_COLUMN(CLEAR_COLUMN)
     for (ptrdiff_t i = 0; i < n; i++, tile += row_step, vectors += stride) {
         if (ahead) PREFETCH(ahead[i & 7] + (i >> 3) * ahead_step);
         EACH_COLUMN(ADD_COLUMN)
+    }
+    if (adds) {
+        EACH_COLUMN(ADD_EARLIER)
     }
     EACH_COLUMN(STORE_COLUMN)
 }

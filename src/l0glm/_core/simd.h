@@ -27,6 +27,6 @@ void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double 
 void simd_dots_4x3(const double *const *a, const double *const *b, ptrdiff_t n, double *out);
 void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,
                      const float *vectors, ptrdiff_t stride, ptrdiff_t n, float *out,
-                     const char *const *ahead, ptrdiff_t ahead_step);
+                     int adds, const char *const *ahead, ptrdiff_t ahead_step);
 
 #endif

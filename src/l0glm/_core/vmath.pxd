@@ -34,7 +34,7 @@ cdef extern from "simd.h" nogil:
     void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
     void cross_6x16 "simd_cross_6x16"(
         const float* tile, index row_step, index column_step, const float* vectors, index stride,
-        index n, float* out, const char** ahead, index ahead_step,
+        index n, float* out, bint adds, const char** ahead, index ahead_step,
     )
 
 
