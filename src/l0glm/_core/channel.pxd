@@ -44,7 +44,7 @@ cdef class Channel(Workspace):
     cdef int expand(self, Support support) except -1 nogil
     cdef int use_pilot(self, bint on) except -1 nogil
     cdef void move_anchor(self) noexcept nogil
-    cdef int finish_at_edge(self, double tolerance) except -1 nogil
+    cdef int finish_at_edge(self, double tolerance, double room=*) except -1 nogil
     cdef void store_trial(self) noexcept nogil
     cdef bint trial_uses(self, index block) noexcept nogil
     cdef double pearson_dispersion(self, const double* eta, double* excess) noexcept nogil

@@ -192,8 +192,12 @@ cdef class Channel(Workspace):
         if not self.family.has_constant_curvature:
             self.gram.forget()
 
-    cdef int finish_at_edge(self, double tolerance) except -1 nogil:
-        return self.newton.finish_at_edge(self.null, tolerance)
+    cdef int finish_at_edge(self, double tolerance, double room=INFINITY) except -1 nogil:
+        """A trial that must raise -2 loglik by more than `room` may be left unfinished."""
+        cdef double bar = INFINITY
+        if room < INFINITY:
+            bar = self.deviance + (room + fabs(room) / 2) * present_dispersion(self)
+        return self.newton.finish_at_edge(self.null, tolerance, bar)
 
     cdef void store_trial(self) noexcept nogil:
         """Spells Newton's point out in `trial`."""

@@ -33,5 +33,6 @@ cdef class Model(Workspace):
     cdef int refit(self, Support support) except -1 nogil
     cdef void anchor(self) noexcept nogil
     cdef int expand(self) except -1 nogil
+    cdef double _change_in_penalty(self, Support support) except? -1 nogil
     cdef double _estimate(self, Support support, double optimism) except? -1 nogil
     cdef void _drop_unused(self, Support support) noexcept nogil

@@ -66,11 +66,12 @@ cdef class Model(Workspace):
         for c in range(self.n_channels):
             (<Channel>self.channels[c]).newton.direct.banded = on
 
+    cdef double _change_in_penalty(self, Support support) except? -1 nogil:
+        return self.penalty.cost(support, -1, -1) - self.penalty.cost(self.support, -1, -1)
+
     cdef double _estimate(self, Support support, double optimism) except? -1 nogil:
         """The trial's value if Newton goes on to gain `optimism` times what it predicts."""
-        cdef double change = (
-            self.penalty.cost(support, -1, -1) - self.penalty.cost(self.support, -1, -1)
-        )
+        cdef double change = self._change_in_penalty(support)
         cdef index c
         for c in range(self.n_channels):
             change += predicted_change(<Channel>self.channels[c], optimism)
@@ -104,8 +105,11 @@ cdef class Model(Workspace):
                 moving |= advance(<Channel>self.channels[c])
             if not moving:
                 break
+        cdef double room = INFINITY
+        if self.n_channels == 1 and bar < INFINITY and not self.working.bounded:
+            room = bar - self.value - self._change_in_penalty(support)
         for c in range(self.n_channels):
-            (<Channel>self.channels[c]).finish_at_edge(TOLERANCE)
+            (<Channel>self.channels[c]).finish_at_edge(TOLERANCE, room)
 
         if self.working.bounded:
             self._drop_unused(support)

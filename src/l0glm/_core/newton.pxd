@@ -53,13 +53,16 @@ cdef class Newton(Workspace):
     cdef bint is_within(self, double tolerance) noexcept nogil
     cdef double progress(self) noexcept nogil
     cdef int converge(self, double tolerance) except -1 nogil
-    cdef int finish_at_edge(self, const double* interior, double tolerance) except -1 nogil
+    cdef int finish_at_edge(
+        self, const double* interior, double tolerance, double bar
+    ) except -1 nogil
     cdef int factorise_at_optimum(self) except -1 nogil
     cdef void store(self, double* coef) noexcept nogil
     cdef void _mix(self, const double* target, double share) noexcept nogil
     cdef int _find_gradient(self) except -1 nogil
     cdef int _find_step(self) except -1 nogil
     cdef int _precondition(self, double* x) except -1 nogil
+    cdef double _use_barrier(self, double strength) noexcept nogil
     cdef double _rounding(self) noexcept nogil
     cdef double _try_length(self, double length) noexcept nogil
     cdef double _search_line(self) noexcept nogil

@@ -263,34 +263,47 @@ cdef class Newton(Workspace):
             self.step()
         return 0
 
-    cdef int finish_at_edge(self, const double* interior, double tolerance) except -1 nogil:
+    cdef int finish_at_edge(
+        self, const double* interior, double tolerance, double bar
+    ) except -1 nogil:
         """Steps that halve against the edge of the valid range jam there, short of the optimum.
 
         If that may have happened, this follows a weakening barrier from nearer to `interior`.
+        It gives up once the value cannot get below `bar`.
         """
         if not self.family.met_invalid or not self.family.has_invalid_predictors or not (
             self._blocked_steps > MOST_BLOCKED or self.family.is_near_edge(self.eta)
         ):
             return 0
         cdef double unit = dispersion_at(&self.scale, self.value), strength = FIRST_BARRIER
+        cdef double walls = self.family.response.n * 2  # a row's range has at most two edges
         cdef Scale scale = self.scale
         self._mix(interior, BARRIER_START)
         if self.evaluate(self._trial) < INFINITY:
             copy(self._trial, self.beta, self.size)
         self.scale = Scale(unit, unit, 1, -INFINITY)
+        self._use_barrier(strength * unit)
+        self.assemble(None)
         while True:
-            self.family.use_barrier(strength * unit)
-            self.value = self.evaluate(self.beta)
-            self.assemble(None)
             self.begin()
             self._most_blocked = MOST_STEPS
             self.converge(strength / 10)
             if strength <= max(tolerance / 100, LEAST_BARRIER):
                 break
+            # The stronger barrier's Hessian aims at the next optimum. The weaker one's overshoots.
+            self.assemble(None)
+            if bar < INFINITY and self._use_barrier(0) - 2 * walls * strength * unit > bar:
+                break  # by the duality gap
             strength /= BARRIER_FALL
-        self.family.use_barrier(0)
-        self.scale, self.value = scale, self.evaluate(self.beta)
+            self._use_barrier(strength * unit)
+        self.scale = scale
+        self._use_barrier(0)
         return 0
+
+    cdef double _use_barrier(self, double strength) noexcept nogil:
+        self.family.use_barrier(strength)
+        self.value = self.evaluate(self.beta)
+        return self.value
 
     cdef int factorise_at_optimum(self) except -1 nogil:
         """With the Hessian as it is assembled, and coefficients at their bounds held."""
