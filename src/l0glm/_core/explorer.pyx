@@ -17,6 +17,7 @@ cdef double REACH = 0.6  # a check admits blocks that would lose less than this 
 cdef double RECHECK = 0.7  # and holds until the charge has fallen to this share
 # Kicks stop after this many tableau entries without success, and more for each entry of X.
 cdef double LEAST_EFFORT = 3.5e5, EFFORT_PER_ENTRY = 0.7
+cdef double EDGE_EFFORT = 2.5  # times as much where a link has edges, and so more local optima
 # With few rows, X is also checked from a model that is this many blocks too large,
 cdef index FEW_MORE = 4
 # and, if many weak effects may be masking each other, from one with a block for so many rows.
@@ -39,7 +40,7 @@ cdef class Explorer(Workspace):
         self._checked, self._reported = Checked(model.working), Checked(model.working)
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
-        ) * model.n_channels
+        ) * model.n_channels * (EDGE_EFFORT if model.first.family.has_invalid_predictors else 1)
         self.local.kicks.tries_pairs = (
             self._affords_gram() and self.working.scalar and model.n_channels == 1
         )
