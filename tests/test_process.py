@@ -112,7 +112,7 @@ def test_threads_work_after_fork(during_a_fit):
     expected = threaded_fit()
     with threadpool_limits(2, "blas"):
         before = blas_threads()
-        with _threads.serial_blas() if during_a_fit else threadpool_limits(2, "blas"):
+        with _threads.serial_blas if during_a_fit else threadpool_limits(2, "blas"):
             pool = multiprocessing.get_context("fork").Pool(1)
         with pool:
             assert_array_equal(pool.apply_async(threaded_fit).get(300), expected)

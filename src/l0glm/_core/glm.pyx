@@ -11,7 +11,7 @@ from .vmath cimport copy, dot, pieces, smallest, total, vectorised, vlog, weight
 
 cdef enum:
     SLAB = 2 * BLOCK  # rows that one thread takes at a time
-    OPERATIONS_PER_ROW = 40
+    OPERATIONS_PER_ROW = 24
 
 cdef double NEAR_EDGE = 1e-4  # as a share of the furthest row's distance from it
 

@@ -323,22 +323,11 @@ cdef class LocalSearch(Workspace):
     cdef int _break_ties(self) except -1 nogil:
         """Replaces a member by an equally good block that comes earlier in X."""
         cdef index member, block, first
-        cdef double tolerance, toll, tie = self.moves.value
-        cdef Move move
+        cdef double tolerance
         for member in range(self.moves.support.count):
-            block = first = self.moves.support.members[member]
+            block = self.moves.support.members[member]
             tolerance = TIE * fabs(self.moves.value_without(block) - self.moves.value) + LEAST_GAIN
-            toll, self.moves.toll[block] = self.moves.toll[block], 0
-            self.moves.rate(block, self.moves.selectable)
-            self.moves.toll[block] = toll
-            move.value = tie + tolerance
-            while self.moves.pick(block, &move):
-                if (
-                    self.working.block_source[move.entering] < self.working.block_source[first]
-                    and move.value > tie - tolerance
-                ):
-                    first = move.entering
-                move.value = tie + tolerance
+            first = self.moves.earliest_equal(block, tolerance)
             if first != block:
                 self.moves.make(block, first)
                 if self._is_new(~self.moves.support.fingerprint) and self.model.beats(

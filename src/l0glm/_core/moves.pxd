@@ -49,6 +49,7 @@ cdef class Moves(Workspace):
     cdef double rated_value(self, index leaving, index entering) except? -1 nogil
     cdef double charge(self) except? -1 nogil
     cdef int pick(self, index leaving, Move* best) except -1 nogil
+    cdef index earliest_equal(self, index member, double tolerance) except -1 nogil
     cdef int best_drop(self, Move* best) except -1 nogil
     cdef int best_entry(self, index leaving, Move* best) except -1 nogil
     cdef index descend(self, index most_moves) except -1 nogil

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs
 
 from .channel cimport Channel, present_dispersion
 from .family cimport Scale, scaled
-from .tableau cimport BASE, UNDO, may_enter
+from .tableau cimport BASE, UNDO, Tableau
 from .vmath cimport add_scaled, largest, position, vectorised, vlog, zero
 from .working_set cimport scramble
 
@@ -36,18 +36,22 @@ cdef vectorised subtract_scaled(
     add_scaled(-s.count, gain, merit, n)
 
 
-cdef void levy_toll(Channel channel, index leaving, double toll, double* gain) noexcept nogil:
+cdef vectorised levy_toll(
+    Tableau tableau, index leaving, double toll, double* gain
+) noexcept nogil:
     """Takes the toll off each entrant's gain, as far as it does not make up for the leaver."""
-    cdef double cost = channel.tableau.cost_of(leaving) + 1e-300, pull, alone
+    cdef double share = 1 / (tableau.cost_of(leaving) + 1e-300), pull, alone, levy
+    cdef const double* target = tableau.target
+    cdef const double* diagonal = tableau.diagonal
+    cdef const double* floor = tableau.floor
+    cdef const double* lower = tableau.working.lower
     cdef index j
-    toll *= present_dispersion(channel)
-    for j in range(channel.working.size):
-        if gain[j] > 0:
-            pull = max(channel.tableau.target[j], channel.working.lower[j])
-            alone = 0
-            if may_enter(channel.tableau, j):
-                alone = pull * pull / channel.tableau.diagonal[j]
-            gain[j] -= toll * min(max(1 - (gain[j] - alone) / cost, 0), 1)
+    for j in range(tableau.size):
+        pull = max(target[j], lower[j])
+        alone = pull * pull / diagonal[j]
+        alone = alone if diagonal[j] > floor[j] else 0
+        levy = toll * min(max(1 - (gain[j] - alone) * share, 0.0), 1.0)
+        gain[j] -= levy if gain[j] > 0 else 0
 
 
 cdef inline double deviance_without(Channel channel, index block) noexcept nogil:
@@ -164,6 +168,7 @@ cdef class Moves(Workspace):
         """
         cdef index blocks = self.working.n_blocks, c, b
         cdef bint single = self.model.n_channels == 1
+        cdef double toll
         if single:
             self._deviance_without = deviance_without(self.model.first, leaving)
             self.model.first.tableau.gains(leaving, trust, self._merit)
@@ -173,7 +178,8 @@ cdef class Moves(Workspace):
                 add_merits(<Channel>self.model.channels[c], leaving, trust, self._gain, self._merit)
         if single and self.working.scalar:
             if leaving >= 0 and self.toll[leaving]:
-                levy_toll(self.model.first, leaving, self.toll[leaving], self._merit)
+                toll = self.toll[leaving] * present_dispersion(self.model.first)
+                levy_toll(self.model.first.tableau, leaving, toll, self._merit)
         else:
             for b in range(blocks):
                 if self.support.chosen[b] or not trust[b]:
@@ -230,6 +236,27 @@ cdef class Moves(Workspace):
         self.rate(leaving, self.trust)
         return self.pick(leaving, best)
 
+    cdef index earliest_equal(self, index member, double tolerance) except -1 nogil:
+        """Of a member and the blocks that could replace it at the same value, the first in X."""
+        cdef const index* source = self.working.block_source
+        cdef index first = member, b
+        cdef double toll = self.toll[member], merit = 0, window = INFINITY
+        if self.model.n_channels == 1 and self.working.task.n_classes == 1:
+            merit = self.model.first.tableau.cost_of(member)  # near which an equal's must lie
+            window = 2 * tolerance * present_dispersion(self.model.first)
+            if deviance_without(self.model.first, -1) <= 2 * self.model.first.local.floor:
+                window = INFINITY  # all exact fits are equal
+        self.toll[member] = 0
+        self.rate(member, self.selectable)
+        self.toll[member] = toll
+        for b in range(self.working.n_mandatory, self.working.n_blocks):
+            if (
+                fabs(self._merit[b] - merit) <= window and source[b] < source[first]
+                and fabs(self.rated_value(member, b) - self.value) < tolerance
+            ):
+                first = b
+        return first
+
     cdef bint _is_vetoed(self, index leaving, index entering) noexcept nogil:
         cdef index v
         for v in range(self._n_vetoes):
@@ -252,13 +279,13 @@ cdef class Moves(Workspace):
     cdef int _best_swap(self, Move* best) except -1 nogil:
         """Of those that improve the value."""
         cdef index member, block
-        cdef bint found = False
+        cdef bint found = False, single = self.model.n_channels == 1
         cdef double lead = 0
         for member in range(self.support.count):
             block = self.support.members[member]
             if self.locked[block]:
                 continue
-            if self.model.n_channels == 1 and not self.model.first.tableau.may_replace(block, lead):
+            if single and not self.model.first.tableau.may_replace(block, self.trust, lead):
                 self.work += self.working.size + CALL_WORK
             elif self.best_entry(block, best):
                 found = True

@@ -126,7 +126,9 @@ cdef class AdaptiveRidge(Workspace):
             fill(self._ridge + first, min(charge, 1e100) / 4 * weight, end - first)
         return 0
 
-    cdef double _measure(self, const double* least, double vanishing=DELTA * DELTA) except? -1 nogil:
+    cdef double _measure(
+        self, const double* least, double vanishing=DELTA * DELTA
+    ) except? -1 nogil:
         """Updates the squares, to at least `least` if given. Returns their relative change."""
         cdef index member, block, c
         cdef double square, change = 0, before

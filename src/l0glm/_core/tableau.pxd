@@ -51,7 +51,7 @@ cdef class Tableau(Workspace):
     cdef bint uses(self, index block) noexcept nogil
     cdef double cost_of(self, index block) noexcept nogil
     cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil
-    cdef bint may_replace(self, index block, double lead) noexcept nogil
+    cdef bint may_replace(self, index block, const double* trust, double lead) noexcept nogil
     cdef int best_pair(self, const double* trust, index* pair) except -1 nogil
     cdef double kinship(self, index a, index b) noexcept nogil
     cdef void solution(self, double* coef) noexcept nogil

@@ -101,7 +101,8 @@ cdef vectorised scalar_gains(
 
 cdef vectorised count_rivals(
     const double* target, const double* diagonal, const double* row, double shift, double widen,
-    const double* lower, const double* floor, double bar, index size, index* out,
+    const double* lower, const double* floor, const double* trust, double bar, index size,
+    index* out,
 ) noexcept nogil:
     """How many of `scalar_gains` are above `bar`, which needs no division."""
     cdef index count = 0, j
@@ -109,7 +110,7 @@ cdef vectorised count_rivals(
     for j in range(size):
         pull = max(target[j] + shift * row[j], lower[j])
         square = diagonal[j] + widen * row[j] * row[j]
-        count += (square > floor[j]) & (pull * pull > bar * square)
+        count += (square > floor[j]) & (trust[j] * pull * pull > bar * square)
     out[0] = count
 
 
@@ -413,7 +414,7 @@ cdef class Tableau(Workspace):
             out[leaving] = 0
         return 0
 
-    cdef bint may_replace(self, index block, double lead) noexcept nogil:
+    cdef bint may_replace(self, index block, const double* trust, double lead) noexcept nogil:
         """False if no swap of this block would lower the deviance by more than `lead`."""
         cdef index rivals = 1
         cdef double widen
@@ -421,7 +422,7 @@ cdef class Tableau(Workspace):
             widen = -1 / self.diagonal[block]
             count_rivals(
                 self.target, self.diagonal, self.rows + self.row_of[block] * self.stride,
-                widen * self.target[block], widen, self.working.lower, self.floor,
+                widen * self.target[block], widen, self.working.lower, self.floor, trust,
                 self.cost_of(block) + lead, self.size, &rivals,
             )
         return rivals > 0
