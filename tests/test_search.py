@@ -122,3 +122,15 @@ def test_threads_change_nothing(family, n, p):
     one, three = (l0glm.fit(X, y, family, n_threads=threads) for threads in (1, 3))
     assert one.support.tolist() == three.support.tolist() == truth.tolist()
     assert one.coef == approx(three.coef)
+
+
+def test_a_given_cap_that_allows_separation_finds_it_and_the_default_cap_does_not():
+    found = 0
+    for seed in range(6):
+        X, y, _ = simulate("binomial", n=150, p=1000, k=8, signal=1.4, seed=seed)
+        default = l0glm.fit(X, y, "binomial", penalty="ebic")
+        loose = l0glm.fit(X, y, "binomial", penalty="ebic", max_features=30)
+        assert not default.separated
+        assert loose.ebic <= default.ebic + 1e-6
+        found += loose.separated and loose.ebic < default.ebic - 1
+    assert found >= 2

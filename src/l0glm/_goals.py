@@ -120,7 +120,9 @@ class Planner:
         if criterion.is_constant:
             criterion.constant(min(sizes.tolist()), problem.layout.p)  # an undefined one fails here
         prior = WEAK_PRIOR if guarded and problem.family.separable else 0.0
-        settings = {"dispersion": dispersion, "known_dispersion": known, "prior": prior} | settings
+        limit = Limit.DEFAULT if problem.max_features is None else Limit.GIVEN
+        implied = {"dispersion": dispersion, "known_dispersion": known, "prior": prior}
+        settings = implied | {"limit": limit} | settings
         most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns
         return Goal(_Price(problem, criterion, most_columns), sizes, self.caps, method, **settings)
 

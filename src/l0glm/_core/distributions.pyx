@@ -95,8 +95,6 @@ cdef vectorised measure_binomial(const double* y, index n, bint binary, Rows* ro
 cdef class Binomial(Glm):
     """Proportions, with trials as weights."""
 
-    cdef bint binary
-
     def __cinit__(self):
         self.power = NAN
         self.can_separate = True
@@ -116,12 +114,12 @@ cdef class Binomial(Glm):
         for i in range(response.n):
             binary &= (response.y[i] == 0) | (response.y[i] == 1)
             trials += response.weight[i]
-        self.binary, self.smallness = binary, 1
+        self.is_binary, self.smallness = binary, 1
         self.resolution = 1e-15 * trials
         return 0
 
     cdef int bind_rows(self, Family whole, Response rows) except -1 nogil:
-        self.binary = (<Binomial>whole).binary
+        self.is_binary = whole.is_binary
         return Glm.bind_rows(self, whole, rows)
 
     cdef double safe_mean(self, double y) noexcept nogil:
@@ -131,13 +129,13 @@ cdef class Binomial(Glm):
         return 1 - 2 * mean
 
     cdef bint measure(self, const double* y, index n, Rows* rows) noexcept nogil:
-        measure_binomial(y, n, self.binary, rows)
+        measure_binomial(y, n, self.is_binary, rows)
         return not self.has_invalid_predictors or smallest(rows.variance, n) > 0
 
     cdef double loglik(self, double deviance, double dispersion) noexcept nogil:
         cdef index i
         cdef double result = -deviance / 2, repeats, trials, y
-        for i in range(0 if self.binary else self.response.n):
+        for i in range(0 if self.is_binary else self.response.n):
             if self.response.weight[i] > 0:
                 repeats = repeats_of(&self.response, i)
                 trials, y = self.response.weight[i] / repeats, self.response.y[i]

@@ -48,3 +48,7 @@ cdef class Explorer(Workspace):
     cdef int _look_beyond(self, index size, index turns) except -1 nogil
     cdef int _check(self, index cap) except -1 nogil
     cdef int obey_cap(self) except -1 nogil
+    cdef index more_by_chance(self) noexcept nogil
+    cdef int _may_separate(self) except -1 nogil
+    cdef int _look_for_separation(self) except -1 nogil
+    cdef int _keep_if_better(self, double before, double charge) except -1 nogil

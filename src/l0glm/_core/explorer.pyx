@@ -1,11 +1,12 @@
 """Minimises one fixed criterion over all of X: local search and checks of X, in turn."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, M_LN2, lgamma
 from libc.stdint cimport uint64_t
 
-from .channel cimport present_dispersion
+from .channel cimport Channel, present_dispersion
 from .model cimport CLEAR_GAIN
 from .moves cimport Move
+from .task cimport GIVEN, Goal
 from .vmath cimport squared_norm
 
 cdef index LEAST_FIRST = 48, MOST_FIRST = 256  # columns in the first working set
@@ -23,6 +24,10 @@ cdef index FEW_MORE = 4
 # and, if many weak effects may be masking each other, from one with a block for so many rows.
 cdef index ROWS_PER_BLOCK = 5, LEAST_DEEP = 16, DEEP_TURNS = 4
 cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest effects stand out
+
+
+cdef inline double log_choose(double n, double k) noexcept nogil:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 cdef class Checked(Support):
@@ -80,6 +85,8 @@ cdef class Explorer(Workspace):
             if self._may_be_masked(deep):
                 self._look_beyond(deep, DEEP_TURNS)
                 self._reach_local_optimum(True)
+            elif self._may_separate() and self._look_for_separation():
+                self._escape()
         return 0
 
     cdef int _escape(self) except -1 nogil:
@@ -123,6 +130,54 @@ cdef class Explorer(Workspace):
             and self.local.moves.best_drop(&drop)
         )
 
+    cdef index more_by_chance(self) noexcept nogil:
+        """The most blocks that can be added before noise may well be fitted perfectly.
+
+        k of p columns can tell about C(p, k) C(n, k) outcomes apart (Cover 1965), and the
+        observed one has probability exp(-deviance / 2) under the present model. Beyond a coin
+        toss per row, a model runs away long before it is perfect.
+        """
+        cdef double p = self.task.n_blocks, n = self.model.first.family.count
+        cdef double size = <double>self.task.design.p / max(p, 1), deviance = 0
+        cdef index k, c
+        for c in range(self.model.n_channels):
+            deviance += min(
+                (<Channel>self.model.channels[c]).deviance / self.working.width, 2 * M_LN2 * n
+            )
+        for k in range(1, <index>(min(p, n / size) / 2) + 1):
+            if log_choose(p, k) + self.model.n_channels * log_choose(n, k * size) > deviance / 2:
+                return k - 1
+        return self.task.n_blocks
+
+    cdef int _may_separate(self) except -1 nogil:
+        """Whether the user's cap allows a model that separates the classes, and it might win."""
+        if (
+            not self.model.first.family.is_binary or self.model.n_channels > 1 or self.working.prior
+            or (<Goal>self.model.penalty.goal).limit != GIVEN or self.model.first.is_quasi
+        ):
+            return False
+        cdef index more = self.more_by_chance() + 1
+        return self.model.support.count + more <= self.cap and (
+            more * self._charge_in_deviance() < self.model.first.deviance
+        )
+
+    cdef int _look_for_separation(self) except -1 nogil:
+        """On the way there each block gains more than the last, so the first ones never pay."""
+        cdef double before = self.model.value, charge = self._checked.charge
+        cdef index size = self.model.support.count
+        self._incumbent.assign(self.model.support)
+        while (
+            size < self.cap and self.model.first.deviance > self._charge_in_deviance()
+            and self.model.penalty.cost(self.model.support, -1, -1) < before
+        ):
+            size += 1
+            if not self.grow_to(size):
+                break
+            if not self.complete:
+                self.local.moves.start()
+                self._check(self.task.n_blocks)
+        return self._keep_if_better(before, charge)
+
     cdef int grow_to(self, index size, bint with_swaps=False) except -1 nogil:
         """Adds the working set's best blocks whatever they cost. False if that fit is invalid."""
         self.local.moves.start()
@@ -140,6 +195,10 @@ cdef class Explorer(Workspace):
                 break
             self.local.moves.start()
             self._check(size if turns > 1 else self.task.n_blocks)
+        return self._keep_if_better(before, charge)
+
+    cdef int _keep_if_better(self, double before, double charge) except -1 nogil:
+        """Prunes the model, or else returns to the incumbent, of this value and checked charge."""
         if self.model.value < INFINITY:
             self.obey_cap()
             self.local.improve(False)

@@ -45,6 +45,7 @@ cdef class Family(Workspace):
     cdef bint has_constant_curvature
     cdef bint is_quadratic
     cdef bint can_separate
+    cdef bint is_binary  # every response is one of two classes
     cdef bint has_invalid_predictors
     cdef bint prefers_pilot  # the expansion about the empty model is misleading
     cdef bint met_invalid  # some predictor has left the valid range

@@ -29,5 +29,4 @@ cdef class Search(Workspace):
     cdef int pursue(self, Goal goal) except -1 nogil
     cdef int describe(self, Report report, double* statistics, index stride) except -1 nogil
     cdef int _set_objective(self, Goal goal) except -1 nogil
-    cdef index _more_by_chance(self) noexcept nogil
     cdef int _start_from_user(self) except -1 nogil

@@ -1,6 +1,6 @@
 """One problem from start to report: a single channel, or all that share a support."""
 
-from libc.math cimport INFINITY, M_LN2, lgamma
+from libc.math cimport INFINITY
 
 from .channel cimport Channel
 from .quasi cimport set_dispersion
@@ -14,10 +14,6 @@ from .sparse_panel import SparsePanel
 
 cdef double FULLEST_SPARSE = 0.15  # beyond this, the working set is quicker stored in full
 cdef index MOST_STARTING = 256  # a user's start with more blocks only excludes
-
-
-cdef inline double log_choose(double n, double k) noexcept nogil:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 cdef inline void start_at_given(Channel channel) noexcept nogil:
@@ -120,7 +116,7 @@ cdef class Search(Workspace):
         if goal.limit == PREVIOUS_SIZE:
             cap = min(cap, self.model.support.count)
         elif goal.limit == BEYOND_CHANCE:
-            cap = min(cap, self.model.support.count + self._more_by_chance())
+            cap = min(cap, self.model.support.count + self.explorer.more_by_chance())
         if goal.limit != SAME and goal.method != KEEP:
             self.explorer.cap = cap
         self.model.penalty.goal = <void*>goal
@@ -129,25 +125,6 @@ cdef class Search(Workspace):
         for c in range(self.model.n_channels):
             set_dispersion(<Channel>self.model.channels[c], goal)
         return 0
-
-    cdef index _more_by_chance(self) noexcept nogil:
-        """The most blocks that can be added before noise may well be fitted perfectly.
-
-        k of p columns can tell about C(p, k) C(n, k) outcomes apart (Cover 1965), and the
-        observed one has probability exp(-deviance / 2) under the present model. Beyond a coin
-        toss per row, a model runs away long before it is perfect.
-        """
-        cdef double p = self.task.n_blocks, n = self.model.first.family.count
-        cdef double size = <double>self.task.design.p / max(p, 1), deviance = 0
-        cdef index k, c
-        for c in range(self.model.n_channels):
-            deviance += min(
-                (<Channel>self.model.channels[c]).deviance / self.working.width, 2 * M_LN2 * n
-            )
-        for k in range(1, <index>(min(p, n / size) / 2) + 1):
-            if log_choose(p, k) + self.model.n_channels * log_choose(n, k * size) > deviance / 2:
-                return k - 1
-        return self.task.n_blocks
 
     cdef int _start_from_user(self) except -1 nogil:
         """Begins with every block that `start` has not excluded, if they are few."""

@@ -17,7 +17,8 @@ cpdef enum Dispersion:
     REMEMBERED  # the one that was last inherited
 
 cpdef enum Limit:
-    GIVEN
+    DEFAULT
+    GIVEN  # by the user
     SAME  # the previous goal's cap
     PREVIOUS_SIZE  # no more blocks than the previous goal selected
     BEYOND_CHANCE  # the same, plus as many as cannot fit noise perfectly

@@ -30,7 +30,7 @@ cdef class Goal:
     def __init__(
         self, price, sample_sizes, caps, Method method, Dispersion dispersion,
         known_dispersion=None,
-        Limit limit=GIVEN, double prior=0, blocks=None, bint reported=True,
+        Limit limit=DEFAULT, double prior=0, blocks=None, bint reported=True,
     ):
         self._arrays = []
         self.price, self.method, self.dispersion, self.limit = price, method, dispersion, limit
