@@ -20,7 +20,7 @@ ctypedef fused real:
     double
     float
 
-# z = (x - centre) * scale - rest, where `rest` is what `centre` lost to single precision.
+# How to standardise rows of single precision without widening them.
 cdef struct Singles:
     float[LINE] centre
     float[LINE] scale
@@ -43,12 +43,13 @@ cdef struct Work:
     Singles singles
 
 
-cdef void round_to_singles(Probe probe, index first, index count, Singles* out) noexcept nogil:
-    cdef index j
-    for j in range(count):
-        out.centre[j] = <float>probe.centre[first + j]
-        out.scale[j] = <float>min(probe.scale[first + j], FLT_MAX)
-        out.rest[j] = <float>((probe.centre[first + j] - out.centre[j]) * out.scale[j])
+cdef inline float round_to(
+    double centre, double scale, real* rounded_centre, real* rounded_scale
+) noexcept nogil:
+    """Returns the `rest` of `standardised`: what the centre has lost to rounding."""
+    rounded_centre[0] = <real>centre
+    rounded_scale[0] = <real>(scale if real is double else min(scale, FLT_MAX))
+    return <float>((centre - rounded_centre[0]) * rounded_scale[0])
 
 
 cdef inline float standardised(real x, real centre, real scale, float rest) noexcept nogil:
@@ -58,12 +59,23 @@ cdef inline float standardised(real x, real centre, real scale, float rest) noex
         return (x - centre) * scale - rest
 
 
-cdef vectorised standardise_column(
-    const real* x, real centre, real scale, float rest, const float* roots, index n, float* out
+cdef vectorised standardise_columns(
+    const real** lines, const double* centres, const double* scales, const float* roots, index n,
+    float* out,
 ) noexcept nogil:
-    cdef index i
+    """NARROW at once, so that all their streams from memory move together."""
+    cdef const real* x[NARROW]
+    cdef real[NARROW] centre, scale
+    cdef float[NARROW] rest, z
+    cdef index i, j
+    for j in range(NARROW):
+        x[j] = lines[j]
+        rest[j] = round_to(centres[j], scales[j], &centre[j], &scale[j])
     for i in range(n):
-        out[i] = standardised(x[i], centre, scale, rest) * roots[i]
+        for j in range(NARROW):
+            z[j] = standardised(x[j][i], centre[j], scale[j], rest[j]) * roots[i]
+        for j in range(NARROW):
+            out[j * COLUMN_STEP + i] = z[j]
 
 
 cdef vectorised standardise_rows(
@@ -110,23 +122,32 @@ cdef inline void multiply(
         )
 
 
-cdef inline void fill_column(
-    const Job* job, Probe probe, Work* work, index j, index row, index n, float* out
+cdef void fill_columns(
+    const Job* job, Probe probe, Work* work, index step, index gap, index row, index n
 ) noexcept nogil:
-    cdef index column = job.grid.first + work.part.first + j
-    cdef double[LINE] buffer
-    if job.grid.layout.is_single:
-        standardise_column[float](
-            <const float*>entry_at(job.grid.layout, row, column), work.singles.centre[j],
-            work.singles.scale[j], work.singles.rest[j], job.roots + row, n, out,
+    """With every gap-th column of the part, from `step` on. The last may be repeated."""
+    cdef const Layout* layout = job.grid.layout
+    cdef double[NARROW * LINE] buffer
+    cdef double[NARROW] centres, scales
+    cdef const void* lines[NARROW]
+    cdef index line, j
+    for line in range(NARROW):
+        j = job.grid.first + work.part.first + min(step + line * gap, work.part.count - 1)
+        centres[line], scales[line] = probe.centre[j], probe.scale[j]
+        if layout.is_single:
+            lines[line] = entry_at(layout, row, j)
+        else:
+            lines[line] = line_at(layout, row, j, True, n, buffer + line * LINE)
+    if layout.is_single:
+        standardise_columns[float](
+            <const float**>lines, centres, scales, job.roots + row, n, work.tile
         )
     else:
-        standardise_column[double](
-            line_at(job.grid.layout, row, column, True, n, buffer), probe.centre[column],
-            probe.scale[column], 0, job.roots + row, n, out,
+        standardise_columns[double](
+            <const double**>lines, centres, scales, job.roots + row, n, work.tile
         )
-    if job.norms:
-        work.norms[j] += squared_norm(out, n)
+    for line in range(NARROW if job.norms else 0):
+        work.norms[step + line * gap] += squared_norm(work.tile + line * COLUMN_STEP, n)
 
 
 cdef void cross_down(const Job* job, Probe probe, Work* work) noexcept nogil:
@@ -139,10 +160,7 @@ cdef void cross_down(const Job* job, Probe probe, Work* work) noexcept nogil:
         row = part.first_row
         while row < part.end_row:
             n = min(LINE, part.end_row - row)
-            for line in range(NARROW):
-                column = step + line * gap
-                if column < part.count:
-                    fill_column(job, probe, work, column, row, n, work.tile + line * COLUMN_STEP)
+            fill_columns(job, probe, work, step, gap, row, n)
             for line in range(STREAMS):
                 column = job.grid.first + part.first + step + min(line, NARROW - 1) * gap
                 ahead[line] = (
@@ -210,6 +228,12 @@ cdef void cross_along(const Job* job, Probe probe, Work* work) noexcept nogil:
     cdef const Layout* layout = job.grid.layout
     cdef Part part = work.part
     cdef index first = job.grid.first + part.first, row = part.first_row, n, piece, offset, count
+    cdef index j
+    for j in range(part.count if layout.is_single else 0):
+        work.singles.rest[j] = round_to[float](
+            probe.centre[first + j], probe.scale[first + j], &work.singles.centre[j],
+            &work.singles.scale[j],
+        )
     while row < part.end_row:
         n = min(DEPTH, part.end_row - row)
         for piece in range(pieces(part.count, BREADTH)):
@@ -270,8 +294,6 @@ cdef void cross_part(const Job* job, Probe probe, index item, int thread) noexce
     work.norms = work.products + job.grid.chunk * probe.stride
     cdef index written = NARROW * pieces(work.part.count, NARROW) * probe.stride
     memset(work.products + written, 0, (size - written) * sizeof(float))
-    if job.grid.layout.is_single:
-        round_to_singles(probe, job.grid.first + work.part.first, work.part.count, &work.singles)
     if job.grid.layout.by_columns:
         cross_down(job, probe, &work)
     else:
