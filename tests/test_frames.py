@@ -178,3 +178,9 @@ def test_a_missing_extra_is_named(monkeypatch, table):
     monkeypatch.setitem(sys.modules, "formulaic", None)
     with pytest.raises(ImportError, match=r"l0glm\[formula\]"):
         l0glm.from_formula("a ~ city", pd.DataFrame(table[0]))
+
+
+def test_a_polars_object_column_is_read_beyond_its_first_row(rng):
+    mixed = pl.Series([1.0] * 19 + ["x"], dtype=pl.Object)
+    with pytest.raises(TypeError, match="column 'mixed'"):
+        l0glm.fit(pl.DataFrame({"a": rng.random(20), "mixed": mixed}), rng.random(20))

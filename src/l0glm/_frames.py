@@ -116,7 +116,8 @@ def _all_numbers(X: Any) -> Any:
             return X.sparse.to_coo()
     elif is_instance(X, "polars", "DataFrame") and len(X):
         if set(map(type, X.row(0))) <= {float, int}:  # a third of the time that `dtypes` takes
-            return X.to_numpy()
+            array = X.to_numpy()
+            return None if array.dtype.kind == "O" else array
     elif is_instance(X, "pyarrow", "Table") and 0 not in X.shape:
         types = import_extra("pyarrow.types", "frames")
         if all(types.is_floating(kind) or types.is_integer(kind) for kind in set(X.schema.types)):
