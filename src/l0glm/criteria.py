@@ -76,7 +76,6 @@ class Constant(Criterion):
         return float(self.value)
 
 
-@dataclass(frozen=True)
 class AIC(Criterion):
     """λ = 2 (Akaike 1974)."""
 
@@ -86,7 +85,6 @@ class AIC(Criterion):
         return 2.0
 
 
-@dataclass(frozen=True)
 class BIC(Criterion):
     """λ = log n (Schwarz 1978)."""
 
@@ -96,7 +94,6 @@ class BIC(Criterion):
         return math.log(n)
 
 
-@dataclass(frozen=True)
 class GIC(Criterion):
     """λ = log p · log log n (Fan and Tang 2013)."""
 
@@ -106,7 +103,6 @@ class GIC(Criterion):
         return math.log(p) * math.log(math.log(n))
 
 
-@dataclass(frozen=True)
 class RIC(Criterion):
     """λ = 2 log p (Foster and George 1994)."""
 
@@ -196,14 +192,12 @@ class _LessLogFactorial(Criterion):
         return charges
 
 
-@dataclass(frozen=True)
 class MBIC2(_LessLogFactorial, MBIC):
     """mBIC's penalty less 2 log k! (Bogdan and Frommlet)."""
 
     name = "mbic2"
 
 
-@dataclass(frozen=True)
 class MAIC2(_LessLogFactorial, MAIC):
     """mAIC's penalty less 2 log k! (Bogdan and Frommlet)."""
 
@@ -219,7 +213,6 @@ class _FamilyWise(Criterion):
             raise ValueError(f"alpha must be below 1, but is {self.alpha}")
 
 
-@dataclass(frozen=True)
 class EAIC(_FamilyWise):
     """λ = 2 log p − log log p − 2 log(−log(1 − α)) − log π.
 
@@ -235,7 +228,6 @@ class EAIC(_FamilyWise):
         return 2 * math.log(p / level) - math.log(math.pi * math.log(p))
 
 
-@dataclass(frozen=True)
 class EAICC(_FamilyWise):
     """EAIC's aim at finite n: each block must pass an F test, corrected for the blocks left.
 

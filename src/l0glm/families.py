@@ -66,7 +66,6 @@ def _in_range(y: object, family: Family, *, positive: bool) -> Response:
     return Response(values)
 
 
-@dataclass(frozen=True)
 class Gaussian(Family):
     """Variance φ."""
 
@@ -78,7 +77,6 @@ class Gaussian(Family):
         return distributions.Gaussian(link)
 
 
-@dataclass(frozen=True)
 class Binomial(Family):
     """Two labels, or proportions with `weights` as trials."""
 
@@ -93,7 +91,6 @@ class Binomial(Family):
         return distributions.Binomial(link)
 
 
-@dataclass(frozen=True)
 class QuasiBinomial(Binomial):
     """Variance φ μ (1 − μ)."""
 
@@ -102,7 +99,6 @@ class QuasiBinomial(Binomial):
     has_likelihood = False
 
 
-@dataclass(frozen=True)
 class _Counts(Family):
     links = ("log", "identity", "sqrt")
 
@@ -110,7 +106,6 @@ class _Counts(Family):
         return _in_range(y, self, positive=False)
 
 
-@dataclass(frozen=True)
 class Poisson(_Counts):
     """Counts, or rates with `weights` as exposure."""
 
@@ -120,7 +115,6 @@ class Poisson(_Counts):
         return distributions.Poisson(link)
 
 
-@dataclass(frozen=True)
 class QuasiPoisson(Poisson):
     """Variance φ μ."""
 
@@ -148,7 +142,6 @@ class NegativeBinomial(_Counts):
         return int(self.theta is None)
 
 
-@dataclass(frozen=True)
 class _Positive(Family):
     links: ClassVar[tuple[str, ...]] = ("log", "inverse", "identity", "sqrt", "inverse_squared")
     dispersion = "likelihood"
@@ -157,7 +150,6 @@ class _Positive(Family):
         return _in_range(y, self, positive=True)
 
 
-@dataclass(frozen=True)
 class Gamma(_Positive):
     """Variance φ μ²."""
 
@@ -167,7 +159,6 @@ class Gamma(_Positive):
         return distributions.Gamma(link)
 
 
-@dataclass(frozen=True)
 class InverseGaussian(_Positive):
     """Variance φ μ³."""
 
@@ -201,7 +192,6 @@ class Tweedie(Family):
         return distributions.Tweedie(link, self.power)
 
 
-@dataclass(frozen=True)
 class _Classes(Family):
     links = ("logit",)
     separable = True
@@ -216,7 +206,6 @@ def _n_classes(response: Response) -> int:
     return len(response.classes)
 
 
-@dataclass(frozen=True)
 class Multinomial(_Classes):
     """Unordered classes. A column's coefficients sum to zero over them."""
 
@@ -236,7 +225,6 @@ class Multinomial(_Classes):
         return np.ascontiguousarray(helmert / np.sqrt(2 * k * (k + 1)))
 
 
-@dataclass(frozen=True)
 class Ordinal(_Classes):
     """Proportional odds: P(y ≤ k) = expit(threshold[k] − Xβ), for labels in sorted order.
 

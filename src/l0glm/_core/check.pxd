@@ -13,6 +13,7 @@ cdef class Check(Workspace):
     cdef Design design
     cdef Probe probe
     cdef Scorer scorer
+    cdef bint looks_ahead  # it also keeps the products with likely entrants
     cdef double* _weight
     cdef double* _mixing
     cdef index* _basis
@@ -32,7 +33,7 @@ cdef class Check(Workspace):
     cdef int _choose_basis(self) except -1 nogil
     cdef int _weigh_rows(self) except -1 nogil
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil
-    cdef index _assign_slots(self, index n_responses, bint look_ahead) except -1 nogil
+    cdef index _assign_slots(self, index n_responses) except -1 nogil
     cdef index _list_entrants(self, index wanted, index* out) except -1 nogil
     cdef void _update_residual(self, Channel channel) noexcept nogil
     cdef int _remember_fit(self, Channel channel) except -1 nogil

@@ -68,7 +68,8 @@ cdef class Check(Workspace):
         )
         if not keep:
             self.forget()
-        cdef index n_fresh = self._assign_slots(responses, linear and not self.design.sparse)
+        self.looks_ahead = linear and not self.design.sparse
+        cdef index n_fresh = self._assign_slots(responses)
         cdef bint reads_x = not (
             linear and n_fresh == 0 and self._last_columns > 0
             and self.model.first.deviance > ACCURATE_SHARE * self._read_deviance
@@ -156,10 +157,10 @@ cdef class Check(Workspace):
                 self.scorer.coef[b + (first + t) * k] = <float>(value / sqrt(dispersion))
         return 0
 
-    cdef index _assign_slots(self, index n_responses, bint look_ahead) except -1 nogil:
+    cdef index _assign_slots(self, index n_responses) except -1 nogil:
         """Lists in `_fresh` the basis columns whose products with X are not kept.
 
-        With `look_ahead`, the likeliest next entrants fill the rest of the kernel's lanes.
+        If it `looks_ahead`, the likeliest next entrants fill the rest of the kernel's lanes.
         """
         cdef index columns = self.working.n_columns, count = 0, lanes, b
         self.indices(&self._slot, columns)
@@ -171,7 +172,7 @@ cdef class Check(Workspace):
             if self._slot[self._basis[b]] < 0:
                 self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
                 count += 1
-        if look_ahead and count:
+        if self.looks_ahead and count:
             lanes = LANES * pieces(count + n_responses + LEAST_SPARE, LANES)
             count += self._list_entrants(lanes - count - n_responses, self._fresh + count)
         for b in range(count):

@@ -67,6 +67,8 @@ cdef class Run(Workspace):
         search.begin(channel, marginal)
         for g in range(self.n_goals):
             search.pursue(<Goal>self.goals[g])
+            if self.n_reported > 1:
+                search.explorer.note_waypoint()
             if (<Goal>self.goals[g]).reported:
                 search.describe(
                     <Report>self.reports[reported * self.threads + thread],

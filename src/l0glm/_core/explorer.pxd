@@ -24,16 +24,17 @@ cdef class Explorer(Workspace):
     cdef const float* marginal
     cdef index cap
     cdef bint complete  # the working set holds every block that could enter
+    cdef bint postpones_checks
     cdef Support _incumbent
     cdef bint _seeded
-    cdef Checked _checked, _reported
+    cdef Checked _checked, _waypoint
 
     cdef void forget(self, bint keep_working_set) noexcept nogil
     cdef int admit_everything(self) except -1 nogil
     cdef int converge(self, bint thorough) except -1 nogil
     cdef int grow_to(self, index size, bint with_swaps=*) except -1 nogil
     cdef int wants_more(self) except -1 nogil
-    cdef int note_reported(self) except -1 nogil
+    cdef int note_waypoint(self) except -1 nogil
     cdef bint wants_marginal(self) noexcept nogil
     cdef bint _affords_gram(self) noexcept nogil
     cdef bint _is_small(self) noexcept nogil
@@ -43,7 +44,7 @@ cdef class Explorer(Workspace):
     cdef int _is_checked(self) except -1 nogil
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil
     cdef int _escape(self) except -1 nogil
-    cdef int _is_crowded(self) except -1 nogil
+    cdef index _excess(self) except -1 nogil
     cdef int _may_be_masked(self, index deep) except -1 nogil
     cdef int _look_beyond(self, index size, index turns) except -1 nogil
     cdef int _check(self, index cap) except -1 nogil

@@ -24,6 +24,9 @@ cdef index FEW_MORE = 4
 # and, if many weak effects may be masking each other, from one with a block for so many rows.
 cdef index ROWS_PER_BLOCK = 5, LEAST_DEEP = 16, DEEP_TURNS = 4
 cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest effects stand out
+# A large model may well lack a pair that helps only together. If X's products with the best
+# outsiders are at hand, this many are added, so that their partners show.
+cdef index LARGE_MODEL = 32, LIKELY_HALVES = 8
 
 
 cdef inline double log_choose(double n, double k) noexcept nogil:
@@ -42,7 +45,7 @@ cdef class Explorer(Workspace):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.local, self.screen = LocalSearch(model), Screen(model)
         self._incumbent = Support(model.working)
-        self._checked, self._reported = Checked(model.working), Checked(model.working)
+        self._checked, self._waypoint = Checked(model.working), Checked(model.working)
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
         ) * model.n_channels * (EDGE_EFFORT if model.first.family.has_invalid_predictors else 1)
@@ -54,7 +57,7 @@ cdef class Explorer(Workspace):
 
     cdef void forget(self, bint keep_working_set) noexcept nogil:
         """After a change of response or of the family's weights."""
-        self._checked.charge = self._reported.charge = INFINITY
+        self._checked.charge = self._waypoint.charge = INFINITY
         self.local.has_heavy_tails = False
         if self.windows is not None:
             self.windows.last_unit = 0
@@ -72,7 +75,7 @@ cdef class Explorer(Workspace):
         cdef index deep = min(<index>self.model.first.family.count // ROWS_PER_BLOCK, self.cap)
         if self.windows is not None:
             self.complete = self._seeded = False
-            self._checked.charge = self._reported.charge = INFINITY
+            self._checked.charge = self._waypoint.charge = INFINITY
             if self.windows.converge(thorough, self.cap):
                 return 0
             self.model.use_band(False)  # the cap binds, which no window can judge
@@ -93,11 +96,12 @@ cdef class Explorer(Workspace):
         """Kicks come last, so that they have the columns that looking beyond has found."""
         cdef double before
         while True:
-            while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
-                pass
+            while self._excess():
+                if not self._look_beyond(self.model.support.count + self._excess(), 1):
+                    break
             before = self.model.value
             self._reach_local_optimum(True)
-            if not (self.model.value < before - CLEAR_GAIN and self._is_crowded()):
+            if not (self.model.value < before - CLEAR_GAIN and self._excess()):
                 return 0
 
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil:
@@ -110,12 +114,17 @@ cdef class Explorer(Workspace):
                     return 0
             self._check(self.cap)
 
-    cdef int _is_crowded(self) except -1 nogil:
-        """Whether the charges for the model and a few more blocks outnumber the observations."""
-        cdef double charges = (self.model.support.count + FEW_MORE) * self.local.moves.charge()
-        return not self.complete and self.cap > 0 and (
-            charges > self.model.first.family.count * self.model.n_channels * self.working.width
+    cdef index _excess(self) except -1 nogil:
+        """By how many blocks a model that X is checked from should be too large; 0 for none."""
+        cdef index size = self.model.support.count
+        cdef double observations = (
+            self.model.first.family.count * self.model.n_channels * self.working.width
         )
+        if self.complete or self.cap == 0:
+            return 0
+        if (size + FEW_MORE) * self.local.moves.charge() > observations:
+            return FEW_MORE
+        return LIKELY_HALVES if self.screen.check.looks_ahead and size >= LARGE_MODEL else 0
 
     cdef int _may_be_masked(self, index deep) except -1 nogil:
         """Effects left out inflate an estimated dispersion, so those let in barely pay."""
@@ -264,19 +273,19 @@ cdef class Explorer(Workspace):
         return self.local.moves.charge() * present_dispersion(self.model.first)
 
     cdef int _is_checked(self) except -1 nogil:
-        if self.complete or self.cap == 0:
+        if self.complete or self.cap == 0 or self.postpones_checks:
             return True
         cdef double charge = self._charge_in_deviance()
         return self._checked.covers(self.model.support, charge) or (
-            self._reported.covers(self.model.support, charge)
-            or (charge >= self._reported.charge and self._reported.includes(self.model.support))
+            self._waypoint.covers(self.model.support, charge)
+            or (charge >= self._waypoint.charge and self._waypoint.includes(self.model.support))
         )
 
-    cdef int note_reported(self) except -1 nogil:
+    cdef int note_waypoint(self) except -1 nogil:
         """Along a path of penalties, a model's check also serves the smaller models above it."""
-        if self._checked.charge < self._reported.charge:
-            self._reported.assign(self._checked)
-            self._reported.charge = self._checked.charge
+        if self._checked.charge < self._waypoint.charge:
+            self._waypoint.assign(self._checked)
+            self._waypoint.charge = self._checked.charge
         return 0
 
     cdef int _check(self, index cap) except -1 nogil:

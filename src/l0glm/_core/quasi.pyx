@@ -80,6 +80,10 @@ cdef class Quasi:
         if banded or self._skew() <= SKEWED:
             self.selector.select(goal, goal.dispersion == QUASI and not banded)
         else:
+            # The first turns, at inflated dispersions, would each take a pass and admit little.
+            self.selector.explorer.postpones_checks = True
+            self._find_fixed_point(goal, False)
+            self.selector.explorer.postpones_checks = False
             self._find_fixed_point(goal, False)
             if goal.method == SEARCH and self._hides_strong_effects():
                 for c in range(self.model.n_channels):

@@ -148,7 +148,6 @@ cdef class Search(Workspace):
         cdef bint is_given = (<Goal>self.model.penalty.goal).method in (REFIT, KEEP)
         cdef bint wants_more = valid and not is_given and self.explorer.wants_more()
         cdef double* row
-        self.explorer.note_reported()
         self.working.prior = 0
         for c in range(self.model.n_channels):
             row = statistics + (<Channel>self.model.channels[c]).number * stride
