@@ -6,7 +6,6 @@ from libc.string cimport memset
 from .memory cimport sort_ranked
 from .model cimport CLEAR_GAIN
 from .moves cimport PLENTY, Move
-from .tableau cimport BASE
 from .vmath cimport fill
 from .working_set cimport Support, scramble
 
@@ -94,7 +93,7 @@ cdef class LocalSearch(Workspace):
 
         Unless the quadratic model is exact, a refit decides, given a prediction within `margin`.
         """
-        cdef double change = self.moves.value - self.moves.saved_value[<int>BASE]
+        cdef double change = self.moves.value - self.moves.base_value
         cdef uint64_t fingerprint = self.moves.support.fingerprint
         cdef index member, block
         if not self._exact and self.moves.support.count < self.model.support.count:
@@ -103,19 +102,19 @@ cdef class LocalSearch(Workspace):
                 change += 0 if self.moves.support.chosen[block] else self.moves.toll[block]
         self.model.trial_value = INFINITY
         if (
-            fingerprint != (<Support>self.moves.saved[<int>BASE]).fingerprint
+            fingerprint != self.moves.base.fingerprint
             and self.moves.support.count <= self.moves.cap
             and change < (-LEAST_GAIN if self._exact else margin) and self._is_new(fingerprint)
         ):
             if self._exact:
                 self._pending = True
-                self.moves.save(BASE)
+                self.moves.save()
                 return True
             if self.model.beats(self.moves.support, True, self.model.value - LEAST_GAIN, optimism):
                 self.model.adopt(self.moves.support)
                 self._stand_at_model()
                 return True
-        self.moves.restore(BASE)
+        self.moves.restore()
         return False
 
     cdef int _commit(self) except -1 nogil:
@@ -273,7 +272,7 @@ cdef class LocalSearch(Workspace):
             if self.moves.work > limit:
                 break
             if not self.kicks.make(k):
-                self.moves.restore(BASE)
+                self.moves.restore()
             elif self._offer(margin):
                 return True
         return False
@@ -293,7 +292,7 @@ cdef class LocalSearch(Workspace):
             ):
                 self.moves.make(-1, block)
         if self.moves.support.count <= self.model.support.count or self.moves.value == INFINITY:
-            return self.moves.restore(BASE)
+            return self.moves.restore()
         self._incumbent.assign(self.model.support)
         if self.model.refit(self.moves.support):
             self._prune(True)
@@ -336,5 +335,5 @@ cdef class LocalSearch(Workspace):
                     self.model.adopt(self.moves.support)
                     self._stand_at_model()
                     return True
-                self.moves.restore(BASE)
+                self.moves.restore()
         return False

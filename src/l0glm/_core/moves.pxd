@@ -2,7 +2,6 @@ from libc.stdint cimport uint64_t
 
 from .memory cimport Workspace
 from .model cimport Model
-from .tableau cimport LEVELS, Level
 from .vmath cimport index
 from .working_set cimport Support, WorkingSet
 
@@ -28,8 +27,9 @@ cdef class Moves(Workspace):
     cdef double* trust  # per block: the share of its predicted gain to believe; 0 bars it
     cdef double* toll  # and what to add to its predicted cost of leaving
     cdef char* locked
-    cdef void** saved  # a support per level
-    cdef double saved_value[<int>LEVELS]
+    cdef Support base  # where `restore` goes back to
+    cdef double base_value
+    cdef Support _before_move
     cdef double* _merit
     cdef double* _gain
     cdef double _deviance_without, _picked_merit
@@ -41,8 +41,8 @@ cdef class Moves(Workspace):
 
     cdef void forget(self) noexcept nogil
     cdef int start(self) except -1 nogil
-    cdef int save(self, Level level) except -1 nogil
-    cdef int restore(self, Level level) except -1 nogil
+    cdef int save(self) except -1 nogil
+    cdef int restore(self) except -1 nogil
     cdef int make(self, index leaving, index entering) except -1 nogil
     cdef double value_without(self, index block) except? -1 nogil
     cdef int rate(self, index leaving, const double* trust) except -1 nogil
@@ -55,6 +55,7 @@ cdef class Moves(Workspace):
     cdef index descend(self, index most_moves) except -1 nogil
     cdef int descend_anew(self) except -1 nogil
     cdef bint retraces(self) noexcept nogil
+    cdef int _undo(self) except -1 nogil
     cdef int _best_swap(self, Move* best) except -1 nogil
     cdef bint _is_used(self, index block) noexcept nogil
     cdef int _find_value(self) except -1 nogil

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs
 
 from .channel cimport Channel, present_dispersion
 from .family cimport Scale, scaled
-from .tableau cimport BASE, UNDO, Tableau
+from .tableau cimport Tableau
 from .vmath cimport add_scaled, largest, position, vectorised, vlog, zero
 from .working_set cimport scramble
 
@@ -71,6 +71,17 @@ cdef int exchange(Channel channel, index leaving, index entering, Support after)
     return channel.tableau.settle(after)
 
 
+cdef int sweep_between(Channel channel, Support now, Support after) except -1 nogil:
+    cdef index member
+    for member in range(now.count):
+        if not after.chosen[now.members[member]]:
+            channel.tableau.leave(now.members[member])
+    for member in range(after.count):
+        if not now.chosen[after.members[member]]:
+            channel.tableau.enter(after.members[member])
+    return channel.tableau.settle(after)
+
+
 cdef int add_merits(
     Channel channel, index leaving, const double* trust, double* gain, double* merit
 ) except -1 nogil:
@@ -88,14 +99,14 @@ cdef class Moves(Workspace):
     def __init__(self, Model model):
         self.model, self.working = model, model.working
         self.support = Support(model.working)
-        self.hold(&self.saved, [Support(model.working) for _ in range(<int>LEVELS)])
+        self.base, self._before_move = Support(model.working), Support(model.working)
 
     cdef void forget(self) noexcept nogil:
         """Drops what refits have taught about the blocks."""
         self._known_blocks = 0
 
     cdef int start(self) except -1 nogil:
-        """Stands at the model, which becomes the BASE."""
+        """Stands at the model, which becomes the base."""
         cdef index blocks = self.working.n_blocks, b
         self.doubles(&self.selectable, blocks)
         self.doubles(&self.trust, blocks)
@@ -111,21 +122,29 @@ cdef class Moves(Workspace):
         self.model.expand()
         self.support.assign(self.model.support)
         self._find_value()
-        return self.save(BASE)
+        return self.save()
 
-    cdef int save(self, Level level) except -1 nogil:
+    cdef int save(self) except -1 nogil:
         cdef index c
         for c in range(self.model.n_channels):
-            (<Channel>self.model.channels[c]).tableau.save(level)
-        self.saved_value[<int>level] = self.value
-        return (<Support>self.saved[<int>level]).assign(self.support)
+            (<Channel>self.model.channels[c]).tableau.save()
+        self.base_value = self.value
+        return self.base.assign(self.support)
 
-    cdef int restore(self, Level level) except -1 nogil:
+    cdef int restore(self) except -1 nogil:
         cdef index c
         for c in range(self.model.n_channels):
-            (<Channel>self.model.channels[c]).tableau.restore(level)
-        self.value = self.saved_value[<int>level]
-        return self.support.assign(<Support>self.saved[<int>level])
+            (<Channel>self.model.channels[c]).tableau.restore()
+        self.value = self.base_value
+        return self.support.assign(self.base)
+
+    cdef int _undo(self) except -1 nogil:
+        """Sweeps back, which is rare enough to beat copying the tableau before every move."""
+        cdef index c
+        for c in range(self.model.n_channels):
+            sweep_between(<Channel>self.model.channels[c], self.support, self._before_move)
+        self.support.assign(self._before_move)
+        return self._find_value()
 
     cdef int _find_value(self) except -1 nogil:
         self.value = self.value_without(-1)
@@ -330,14 +349,14 @@ cdef class Moves(Workspace):
 
             # Predictions ignore what the bounds do to other coefficients.
             if self.working.bounded and not too_large:
-                self.save(UNDO)
+                self._before_move.assign(self.support)
             self.make(best.leaving, best.entering)
             if too_large or self.value < before:
                 made += 1
                 self._n_vetoes = 0
                 continue
             if self.working.bounded:
-                self.restore(UNDO)
+                self._undo()
             if self._n_vetoes == MOST_VETOES:
                 break
             self._vetoes[self._n_vetoes] = best

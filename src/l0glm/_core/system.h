@@ -34,7 +34,11 @@ static inline void system_release_threads(void) {
 
 static inline double system_seconds(void) {
     struct timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE /* it is asked often, and milliseconds are enough */
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
     timespec_get(&now, TIME_UTC);
+#endif
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 

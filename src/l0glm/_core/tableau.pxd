@@ -6,11 +6,6 @@ from .working_set cimport Support, WorkingSet
 cdef enum:
     WIDE = 64  # a block with more coefficients is swept in such panels, and never swapped
 
-cdef enum Level:  # the snapshots that can be kept at once
-    BASE
-    UNDO
-    LEVELS
-
 cdef struct State:
     double deviance
     index rank
@@ -22,7 +17,7 @@ cdef class Tableau(Workspace):
     cdef WorkingSet working
     cdef Gram gram
     cdef State now
-    cdef State saved[<int>LEVELS]
+    cdef State saved
     cdef index size, stride, n_squares
     cdef double* target  # a swept coefficient's value; another's product with the residual
     cdef double* diagonal  # minus a swept one's variance; another's residual square
@@ -43,8 +38,8 @@ cdef class Tableau(Workspace):
     cdef int expand(
         self, Support support, const double* coef, double deviance, const char* usable
     ) except -1 nogil
-    cdef int save(self, Level level) except -1 nogil
-    cdef void restore(self, Level level) noexcept nogil
+    cdef int save(self) except -1 nogil
+    cdef void restore(self) noexcept nogil
     cdef int enter(self, index block) except -1 nogil
     cdef int leave(self, index block) except -1 nogil
     cdef int settle(self, Support support) except -1 nogil

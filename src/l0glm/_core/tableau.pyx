@@ -202,8 +202,8 @@ cdef class Tableau(Workspace):
             self.target[self.owner[r]] += coef[self.owner[r]]
         return self.settle(support)
 
-    cdef int save(self, Level level) except -1 nogil:
-        cdef State* copied = &self.saved[<int>level]
+    cdef int save(self) except -1 nogil:
+        cdef State* copied = &self.saved
         cdef index count = (2 + self.now.rank) * self.stride + self.n_squares
         self.doubles(&copied.numbers, count)
         self.indices(&copied.places, 2 * self.size)
@@ -212,8 +212,8 @@ cdef class Tableau(Workspace):
         memcpy(copied.places, self.now.places, (self.size + self.now.rank) * sizeof(index))
         return 0
 
-    cdef void restore(self, Level level) noexcept nogil:
-        cdef State* copied = &self.saved[<int>level]
+    cdef void restore(self) noexcept nogil:
+        cdef State* copied = &self.saved
         self.now.deviance, self.now.rank = copied.deviance, copied.rank
         copy(copied.numbers, self.now.numbers, (2 + copied.rank) * self.stride + self.n_squares)
         memcpy(self.now.places, copied.places, (self.size + copied.rank) * sizeof(index))
