@@ -17,8 +17,12 @@ cdef enum:
     FAR_ENTRIES = 1 << 21  # and the shared one
     POLLED_OPERATIONS = 1 << 29  # between two chances to interrupt
 
+cdef struct Span:
+    index first, end
+
 cdef struct Matrix:
     double* data
+    Span* spans  # per column: the rows outside which it is zero, as a peak is
     index n, stride
 
 cdef struct Product:
@@ -39,6 +43,15 @@ cdef struct Product:
 
 cdef inline double* column_of(const Matrix* matrix, index column) noexcept nogil:
     return matrix.data + column * matrix.stride
+
+
+cdef Span span_of(const double* x, index n) noexcept nogil:
+    cdef Span span = Span(0, n)
+    while span.first < n and x[span.first] == 0:
+        span.first += 1
+    while span.end > span.first and x[span.end - 1] == 0:
+        span.end -= 1
+    return span
 
 
 cdef vectorised add_columns(const Product* job, index first, index n) noexcept nogil:
@@ -92,31 +105,50 @@ cdef void add_dots(
         first += 4
 
 
-cdef void multiply_run(
-    const Product* job, index first, index end, index row, index n, double* buffer
+cdef Span weigh_right(
+    const Product* job, index b, index width, Span rows, double* buffer
 ) noexcept nogil:
-    """Adds rows [row, row + n) to the products of left columns [first, end)."""
+    """Weighs right columns [b, b + width), on those of the rows where any is not zero.
+
+    The buffer is padded with zeros, as the columns are, so the kernels need no ragged end.
+    """
+    cdef Span used = Span(rows.end, rows.first), own
+    cdef index k
+    for k in range(width):
+        own = job.matrix.spans[job.right[b + k]]
+        used = Span(min(used.first, own.first // 8 * 8), max(used.end, own.end))
+    used = Span(max(used.first, rows.first), min(used.end, rows.end))
+    cdef index n = max(used.end - used.first, 0)
+    for k in range(width):
+        weigh(
+            column_of(&job.matrix, job.right[b + k]) + used.first, job.weight + used.first, n,
+            buffer + k * (RUN + 8),
+        )
+        zero(buffer + k * (RUN + 8) + n, 8)
+    return Span(used.first, used.first + 8 * pieces(n, 8))
+
+
+cdef void multiply_run(
+    const Product* job, index first, index end, Span rows, double* buffer
+) noexcept nogil:
+    """Adds these rows to the products of left columns [first, end)."""
     cdef const double* right[3]
     cdef index b = 0, width, k
-    if job.right:  # columns are padded with zeros, so the kernels need no ragged end
-        for k in range(3):
-            zero(buffer + k * (RUN + 8) + n, 8)
+    cdef Span used = rows
     while b < job.n_right and job.lowest + b < end:
         width = min(3, job.n_right - b)
+        if job.right:
+            used = weigh_right(job, b, width, rows, buffer)
         for k in range(3):
             if k >= width:
                 right[k] = right[0]
             elif job.right:
                 right[k] = buffer + k * (RUN + 8)
-                weigh(
-                    column_of(&job.matrix, job.right[b + k]) + row, job.weight + row, n,
-                    <double*>right[k],
-                )
             else:
-                right[k] = job.vectors + (b + k) * job.matrix.n + row
+                right[k] = job.vectors + (b + k) * job.matrix.n + rows.first
         add_dots(
-            job, max(first, job.lowest + b), end, row, right, width,
-            8 * pieces(n, 8) if job.right else n, job.out + b * job.stride,
+            job, max(first, job.lowest + b), end, used.first, right, width, used.end - used.first,
+            job.out + b * job.stride,
         )
         b += 3
 
@@ -137,7 +169,7 @@ cdef void multiply_item(void* context, index item, int thread) noexcept nogil:
     for b in range(job.n_right):
         zero(job.out + first + b * job.stride, end - first)
     while row < end_row:
-        multiply_run(&job, first, end, row, min(RUN, end_row - row), buffer)
+        multiply_run(&job, first, end, Span(row, min(row + RUN, end_row)), buffer)
         row += RUN
 
 
@@ -175,6 +207,8 @@ cdef class DensePanel(Panel):
         self.doubles(&self.matrix.data, self.matrix.stride)
         zero(self.matrix.data + n, self.matrix.stride - n)
         fill(self.matrix.data, 1, n)
+        self.reserve(&self.matrix.spans, 1, sizeof(Span))
+        self.matrix.spans[0] = Span(0, n)
         return 0
 
     cdef int append(self, const index* columns, index count) except -1 nogil:
@@ -187,7 +221,9 @@ cdef class DensePanel(Panel):
                 column_of(&self.matrix, self.count + first), self.matrix.stride,
             )
             first += most
+        self.reserve(&self.matrix.spans, self.count + count, sizeof(Span))
         for first in range(self.count, self.count + count):
+            self.matrix.spans[first] = span_of(column_of(&self.matrix, first), self.n)
             zero(column_of(&self.matrix, first) + self.n, self.matrix.stride - self.n)
         self.count += count
         return 0
@@ -241,8 +277,9 @@ cdef class DensePanel(Panel):
         return 0
 
     cdef double norm(self, index column, const double* weight) noexcept nogil:
-        cdef const double* x = column_of(&self.matrix, column)
-        return weighted_dot(x, x, weight, self.n)
+        cdef Span span = self.matrix.spans[column]
+        cdef const double* x = column_of(&self.matrix, column) + span.first
+        return weighted_dot(x, x, weight + span.first, span.end - span.first)
 
     cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil:
         return damped_squares(column_of(&self.matrix, column), weight, step, self.n)
