@@ -6,7 +6,9 @@ from libc.stdint cimport uint64_t
 
 from .dense_cross cimport cross_array
 from .design cimport Design, Probe
-from .strided cimport ACROSS, LINE, Grid, Layout, Part, cut, layout_of, line_at, part_of
+from .strided cimport (
+    ACROSS, LINE, Grid, Layout, Part, cut, layout_of, line_at, part_of, real, real_line_at,
+)
 from .threads cimport spread_alike, worthwhile
 from .vmath cimport add_scaled, index, moments_3, pieces, total, vectorised, zero
 
@@ -37,7 +39,7 @@ cdef struct Gathering:
 
 
 cdef vectorised add_row_moments(
-    const double** rows, const double* shift, const double* w, const double* v, index n,
+    const real** rows, const double* shift, const double* w, const double* v, index n,
     double* out,
 ) noexcept nogil:
     """`moments_3` across ROWS rows at once; the three sums lie LINE apart."""
@@ -58,9 +60,10 @@ cdef vectorised add_row_moments(
 
 cdef void sum_down(const Sums* job, Part part, double* out) noexcept nogil:
     """Three columns at a time, far apart, so that memory is read in three long streams."""
+    cdef const Layout* layout = job.grid.layout
     cdef index gap = pieces(part.count, 3), step, row, n, column, s
     cdef double[3 * LINE] buffer
-    cdef const double* lines[3]
+    cdef const void* lines[3]
     cdef double[3] shift
     cdef double[9] sums
     zero(out, 3 * part.count)
@@ -71,10 +74,8 @@ cdef void sum_down(const Sums* job, Part part, double* out) noexcept nogil:
             for s in range(3):  # the last few columns are padded with repeats
                 column = part.first + min(step + s * gap, part.count - 1)
                 shift[s] = job.shift[column]
-                lines[s] = line_at(
-                    job.grid.layout, row, job.grid.first + column, True, n, buffer + s * LINE
-                )
-            moments_3(lines, shift, job.weight + row, job.vector + row, n, sums)
+                lines[s] = real_line_at(layout, row, job.grid.first + column, n, buffer + s * LINE)
+            moments_3(lines, layout.is_single, shift, job.weight + row, job.vector + row, n, sums)
             for s in range(pieces(part.count - step, gap)):
                 add_scaled(1, sums + 3 * s, out + 3 * (step + s * gap), 3)
             row += LINE
@@ -84,7 +85,8 @@ cdef void sum_along(const Sums* job, Part part, double* out) noexcept nogil:
     cdef index column = job.grid.first + part.first, row, n, j, s
     cdef double[3 * LINE] sums
     cdef double[ROWS * LINE] buffer
-    cdef const double* lines[ROWS]
+    cdef const void* lines[ROWS]
+    cdef const double* shift = job.shift + part.first
     cdef double[ROWS] w, v
     zero(sums, 3 * LINE)
     row = part.first_row
@@ -93,10 +95,13 @@ cdef void sum_along(const Sums* job, Part part, double* out) noexcept nogil:
         for s in range(ROWS):  # the last few rows are padded with weightless repeats
             w[s] = job.weight[row + s] if s < n else 0
             v[s] = job.vector[row + s] if s < n else 0
-            lines[s] = line_at(
-                job.grid.layout, row + min(s, n - 1), column, False, part.count, buffer + s * LINE
+            lines[s] = real_line_at(
+                job.grid.layout, row + min(s, n - 1), column, part.count, buffer + s * LINE
             )
-        add_row_moments(lines, job.shift + part.first, w, v, part.count, sums)
+        if job.grid.layout.is_single:
+            add_row_moments[float](<const float**>lines, shift, w, v, part.count, sums)
+        else:
+            add_row_moments[double](<const double**>lines, shift, w, v, part.count, sums)
         row += ROWS
     for j in range(part.count):
         for s in range(3):

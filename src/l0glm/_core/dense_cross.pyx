@@ -3,7 +3,7 @@
 from libc.float cimport FLT_MAX
 from libc.string cimport memcpy, memset
 
-from .strided cimport LINE, Layout, Part, entry_at, line_at, part_of
+from .strided cimport LINE, Layout, Part, entry_at, part_of, real, real_line_at
 from .threads cimport spread_alike, worthwhile
 from .vmath cimport LANES, NARROW, cross_6x16, pieces, squared_norm, vectorised
 
@@ -15,10 +15,6 @@ cdef enum:
     TOGETHER = 6  # rows that are standardised at once
     STREAMS = 8  # that the kernel prefetches
     CACHE_LINE = 64  # bytes
-
-ctypedef fused real:
-    double
-    float
 
 # How to standardise rows of single precision without widening them.
 cdef struct Singles:
@@ -134,10 +130,7 @@ cdef void fill_columns(
     for line in range(NARROW):
         j = job.grid.first + work.part.first + min(step + line * gap, work.part.count - 1)
         centres[line], scales[line] = probe.centre[j], probe.scale[j]
-        if layout.is_single:
-            lines[line] = entry_at(layout, row, j)
-        else:
-            lines[line] = line_at(layout, row, j, True, n, buffer + line * LINE)
+        lines[line] = real_line_at(layout, row, j, n, buffer + line * LINE)
     if layout.is_single:
         standardise_columns[float](
             <const float**>lines, centres, scales, job.roots + row, n, work.tile
@@ -186,10 +179,7 @@ cdef void fill_rows(
         top = group * TOGETHER
         for i in range(TOGETHER):  # the last few rows are padded with repeats
             source = row + min(top + i, n - 1)
-            if layout.is_single:
-                lines[i] = entry_at(layout, source, first)
-            else:
-                lines[i] = line_at(layout, source, first, False, count, buffer + i * BREADTH)
+            lines[i] = real_line_at(layout, source, first, count, buffer + i * BREADTH)
         if layout.is_single:
             standardise_rows[float](
                 <const float**>lines, work.singles.centre + offset, work.singles.scale + offset,

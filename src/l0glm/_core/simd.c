@@ -137,23 +137,26 @@ SIMD_CLONES double simd_damped_squares(const double *x, const double *w, double 
 
 /* For three columns, with d = x - shift: the sums of w d, w d^2 and v d. */
 #define ADD_MOMENTS(j)                                       \
-    d = x##j[i] - shift##j, weighted = w[i] * d;             \
+    d = x##j[i] - shift##j, weighted = w[i] * d,             \
     first##j += weighted, second##j += weighted * d, product##j += v[i] * d
 #define STORE_MOMENTS(j) \
     sums[3 * j] = first##j, sums[3 * j + 1] = second##j, sums[3 * j + 2] = product##j
 
-SIMD_CLONES void simd_moments_3(const double *const *x, const double *shift, const double *w,
-                                const double *v, ptrdiff_t n, double *sums) {
-    const double *x0 = x[0], *x1 = x[1], *x2 = x[2];
-    const double shift0 = shift[0], shift1 = shift[1], shift2 = shift[2];
-    double first0 = 0, second0 = 0, product0 = 0, first1 = 0, second1 = 0, product1 = 0;
-    double first2 = 0, second2 = 0, product2 = 0, d, weighted;
-    for (ptrdiff_t i = 0; i < n; i++) {
-        ADD_MOMENTS(0);
-        ADD_MOMENTS(1);
-        ADD_MOMENTS(2);
+#define MOMENTS_3(type)                                                              \
+    const type *x0 = x[0], *x1 = x[1], *x2 = x[2];                                   \
+    const double shift0 = shift[0], shift1 = shift[1], shift2 = shift[2];            \
+    double first0 = 0, second0 = 0, product0 = 0, first1 = 0, second1 = 0;           \
+    double product1 = 0, first2 = 0, second2 = 0, product2 = 0, d, weighted;         \
+    for (ptrdiff_t i = 0; i < n; i++) ADD_MOMENTS(0), ADD_MOMENTS(1), ADD_MOMENTS(2); \
+    STORE_MOMENTS(0), STORE_MOMENTS(1), STORE_MOMENTS(2)
+
+SIMD_CLONES void simd_moments_3(const void *const *x, int is_single, const double *shift,
+                                const double *w, const double *v, ptrdiff_t n, double *sums) {
+    if (is_single) {
+        MOMENTS_3(float);
+    } else {
+        MOMENTS_3(double);
     }
-    STORE_MOMENTS(0), STORE_MOMENTS(1), STORE_MOMENTS(2);
 }
 
 /* Dot products of scattered columns, which BLAS would first have to copy and pack. */

@@ -21,8 +21,8 @@ double simd_dot(const double *a, const double *b, ptrdiff_t n);
 double simd_weighted_dot(const double *a, const double *b, const double *w, ptrdiff_t n);
 double simd_damped_squares(const double *x, const double *w, double step, ptrdiff_t n);
 float simd_squared_norm(const float *x, ptrdiff_t n);
-void simd_moments_3(const double *const *x, const double *shift, const double *w, const double *v,
-                    ptrdiff_t n, double *sums);
+void simd_moments_3(const void *const *x, int is_single, const double *shift, const double *w,
+                    const double *v, ptrdiff_t n, double *sums);
 void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double *out);
 void simd_dots_4x3(const double *const *a, const double *const *b, ptrdiff_t n, double *out);
 void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,

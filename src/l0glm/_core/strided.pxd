@@ -4,6 +4,10 @@ cdef enum:
     LINE = 1032  # neighbours in memory that are read together; a multiple of NARROW
     ACROSS = 48  # columns of a column-major array that a thread takes at a time; likewise
 
+ctypedef fused real:
+    double
+    float
+
 ctypedef void (*Reader)(const char* line, index step, index n, double* out) noexcept nogil
 
 cdef struct Layout:
@@ -50,3 +54,12 @@ cdef inline const double* line_at(
         return <const double*>start
     layout.read(start, layout.row_step if down else layout.column_step, n, buffer)
     return buffer
+
+
+cdef inline const void* real_line_at(
+    const Layout* layout, index row, index column, index n, double* buffer
+) noexcept nogil:
+    """n neighbours in memory: as floats if the layout `is_single`, and else as doubles."""
+    if layout.is_single:
+        return entry_at(layout, row, column)
+    return line_at(layout, row, column, layout.by_columns, n, buffer)

@@ -27,8 +27,8 @@ cdef extern from "simd.h" nogil:
     )
     float squared_norm "simd_squared_norm"(const float* x, index n)
     void moments_3 "simd_moments_3"(
-        const double** x, const double* shift, const double* w, const double* v, index n,
-        double* sums,
+        const void** x, bint is_single, const double* shift, const double* w, const double* v,
+        index n, double* sums,
     )
     void dots_4x1 "simd_dots_4x1"(const double** a, const double* b, index n, double* out)
     void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
