@@ -3,7 +3,8 @@
 
     python benchmarks/tuning_speed.py [criteria] [cv] [--threads N] [--no-peers]
 
-The peers are the packages abess and fastsparsegams.
+The peers are the packages abess and fastsparsegams. The latter reads past the end of a buffer,
+and may crash unless MALLOC_TOP_PAD_=67108864 pads the heap.
 """
 
 import argparse

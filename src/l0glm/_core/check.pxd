@@ -29,6 +29,7 @@ cdef class Check(Workspace):
     cdef double _last_unit, _read_deviance
 
     cdef void forget(self) noexcept nogil
+    cdef bint has_products(self, index column) noexcept nogil
     cdef int run(self) except -1 nogil
     cdef int _choose_basis(self) except -1 nogil
     cdef int _weigh_rows(self) except -1 nogil

@@ -45,6 +45,9 @@ cdef class Check(Workspace):
         """After a change of working set or of weights."""
         self._known_columns = self._n_slots = self._last_columns = 0
 
+    cdef bint has_products(self, index column) noexcept nogil:
+        return column < self._known_columns and self._slot[column] >= 0
+
     cdef int run(self) except -1 nogil:
         cdef index responses = self.model.n_channels * self.working.width, c
         self.model.anchor()

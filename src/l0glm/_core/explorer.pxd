@@ -44,10 +44,12 @@ cdef class Explorer(Workspace):
     cdef int _is_checked(self) except -1 nogil
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil
     cdef int _escape(self) except -1 nogil
-    cdef index _excess(self) except -1 nogil
+    cdef int _is_crowded(self) except -1 nogil
+    cdef int _may_lack_pair(self) except -1 nogil
+    cdef int _look_for_pair(self) except -1 nogil
     cdef int _may_be_masked(self, index deep) except -1 nogil
     cdef int _look_beyond(self, index size, index turns) except -1 nogil
-    cdef int _check(self, index cap) except -1 nogil
+    cdef int _check(self, index cap, bint near_misses=*) except -1 nogil
     cdef int obey_cap(self) except -1 nogil
     cdef index more_by_chance(self) noexcept nogil
     cdef int _may_separate(self) except -1 nogil

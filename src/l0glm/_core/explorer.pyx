@@ -96,12 +96,13 @@ cdef class Explorer(Workspace):
         """Kicks come last, so that they have the columns that looking beyond has found."""
         cdef double before
         while True:
-            while self._excess():
-                if not self._look_beyond(self.model.support.count + self._excess(), 1):
-                    break
+            while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
+                pass
+            while self._may_lack_pair() and self._look_for_pair():
+                pass
             before = self.model.value
             self._reach_local_optimum(True)
-            if not (self.model.value < before - CLEAR_GAIN and self._excess()):
+            if not (self.model.value < before - CLEAR_GAIN and self._is_crowded()):
                 return 0
 
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil:
@@ -114,17 +115,33 @@ cdef class Explorer(Workspace):
                     return 0
             self._check(self.cap)
 
-    cdef index _excess(self) except -1 nogil:
-        """By how many blocks a model that X is checked from should be too large; 0 for none."""
-        cdef index size = self.model.support.count
-        cdef double observations = (
-            self.model.first.family.count * self.model.n_channels * self.working.width
+    cdef int _is_crowded(self) except -1 nogil:
+        """Whether the charges for the model and a few more blocks outnumber the observations."""
+        cdef double charges = (self.model.support.count + FEW_MORE) * self.local.moves.charge()
+        return not self.complete and self.cap > 0 and (
+            charges > self.model.first.family.count * self.model.n_channels * self.working.width
         )
-        if self.complete or self.cap == 0:
-            return 0
-        if (size + FEW_MORE) * self.local.moves.charge() > observations:
-            return FEW_MORE
-        return LIKELY_HALVES if self.screen.check.looks_ahead and size >= LARGE_MODEL else 0
+
+    cdef int _may_lack_pair(self) except -1 nogil:
+        return (
+            not self.complete and self.screen.check.looks_ahead
+            and self.model.support.count >= LARGE_MODEL and not self._is_crowded()
+        )
+
+    cdef int _look_for_pair(self) except -1 nogil:
+        """Adds outsiders whose products with X are kept, so that the check needs no pass."""
+        cdef double before = self.model.value, charge = self._checked.charge
+        cdef index block
+        self._incumbent.assign(self.model.support)
+        self.local.moves.start()
+        for block in range(self.working.n_mandatory, self.working.n_blocks):
+            self.local.moves.trust[block] = self.screen.check.has_products(block)
+        self.local.kicks.grow(LIKELY_HALVES, False)
+        self.local.moves.forget()
+        if self.model.refit(self.local.moves.support):
+            self.local.moves.start()
+            self._check(self.task.n_blocks, False)
+        return self._keep_if_better(before, charge)
 
     cdef int _may_be_masked(self, index deep) except -1 nogil:
         """Effects left out inflate an estimated dispersion, so those let in barely pay."""
@@ -288,7 +305,7 @@ cdef class Explorer(Workspace):
             self._waypoint.charge = self._checked.charge
         return 0
 
-    cdef int _check(self, index cap) except -1 nogil:
+    cdef int _check(self, index cap, bint near_misses=True) except -1 nogil:
         cdef Move drop = Move(-1, -1, INFINITY)
         cdef double surcharge = 0
         if self.model.support.count >= cap and self.local.moves.best_drop(&drop):
@@ -297,7 +314,7 @@ cdef class Explorer(Workspace):
         self._checked.charge = self._charge_in_deviance()
         cdef double reach = (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
         cdef index wanted = LEAST_ADMITTED + self.model.support.count
-        cdef index count = self.screen.by_check(wanted, surcharge, reach)
+        cdef index count = self.screen.by_check(wanted, surcharge, reach if near_misses else 0)
         return self.model.admit(self.screen.blocks, count)
 
     cdef int wants_more(self) except -1 nogil:
