@@ -12,7 +12,7 @@ from ._labelled import Encoding
 from .criteria import EAICC, Criterion, Setting
 
 
-@dataclass
+@dataclass(frozen=True)
 class Layout:
     family: families.Family
     link: str
