@@ -31,6 +31,6 @@ def test_moments_and_products(n, p, layout, dtype, rng):
 
     scale, vectors = rng.uniform(0.05, 0.1, p), rng.standard_normal((n, 19), np.float32)
     *products, norms = callback.cross(design, mean, scale, weight, vectors, True)
-    standardised = (exact - mean) * scale * weight[:, None]
+    standardised = (exact - mean) * scale
     assert_allclose(products, vectors.T @ standardised, atol=1e-5 * np.sqrt(n))
-    assert_allclose(norms, (standardised**2).sum(axis=0), 1e-5, 1e-9)
+    assert_allclose(norms, weight @ standardised**2, 1e-5, 1e-9)

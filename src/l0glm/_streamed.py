@@ -86,10 +86,10 @@ def _merge_moments(*parts: _Moments) -> _Moments:
 
 
 def _chunk_cross(
-    chunk: Any, root: Floats, vectors: Any, centre: Floats, scale: Floats, with_norms: bool
+    chunk: Any, weight: Floats, vectors: Any, centre: Floats, scale: Floats, with_norms: bool
 ) -> Any:
     design = in_memory(np.asarray(chunk), compress=False).design
-    return callback.cross(design, centre, scale, root, vectors, with_norms)
+    return callback.cross(design, centre, scale, weight, vectors, with_norms)
 
 
 def _add(*parts: Any) -> Any:
@@ -153,13 +153,13 @@ class _Chunks:
         count: int,
         centre: Floats,
         scale: Floats,
-        root: Floats,
+        weight: Floats,
         vectors: NDArray[np.float32],
         with_norms: bool,
     ) -> NDArray[np.float32]:
         part = self.data[:, first : first + count]
         kernel = partial(_chunk_cross, with_norms=with_norms)
-        return np.hstack(self._scan(part, kernel, _add, (root, vectors), (centre, scale)))
+        return np.hstack(self._scan(part, kernel, _add, (weight, vectors), (centre, scale)))
 
     def columns(self, indices: Indices) -> Floats:
         return _columns(self.data, indices)

@@ -21,7 +21,7 @@ cdef class CallbackDesign(Design):
     """Forwards each pass to `source`, which has these methods:
 
     moments(first, count, weight, vector): as `moments` below, for that range of columns.
-    cross(first, count, centre, scale, root, vectors, with_norms): likewise.
+    cross(first, count, centre, scale, weight, vectors, with_norms): likewise.
     columns(indices): those columns as they are, in double precision.
     """
 
@@ -52,11 +52,11 @@ cdef class CallbackDesign(Design):
         cdef float[:, ::1] vectors
         cdef index v
         with gil:
-            vectors = <float[:self.n, :probe.stride]>probe.vectors
+            vectors = <float[:probe.n_vectors, :probe.vector_step]>probe.vectors
             found = self._source.cross(
                 first, count, copied(probe.centre + first, count),
-                copied(probe.scale + first, count), copied(probe.root, self.n),
-                np.array(vectors[:, :probe.n_vectors]), norms != NULL,
+                copied(probe.scale + first, count), copied(probe.weight, self.n),
+                np.array(vectors[:, :self.n]).T, norms != NULL,
             )
         for v in range(probe.n_vectors):
             memcpy(out + v * stride, &found[v, 0], count * sizeof(float))
@@ -98,20 +98,19 @@ def moments(Design design, const double[::1] weight, const double[::1] vector):
 
 
 def cross(
-    Design design, const double[::1] centre, const double[::1] scale, const double[::1] root,
-    const float[:, ::1] vectors, bint with_norms,
+    Design design, const double[::1] centre, const double[::1] scale, const double[::1] weight,
+    const float[:, :] vectors, bint with_norms,
 ):
     """A row of `Design.cross`'s products for each column of `vectors`, then one of norms."""
     cdef Probe probe = Probe(1, Watch())
-    cdef index n_vectors = vectors.shape[1], piece, first, i
+    cdef index n_vectors = vectors.shape[1], piece, first, v, i
     cdef float[:, ::1] out = np.empty((n_vectors + with_norms, design.p), np.float32)
     with nogil:
-        probe.centre, probe.scale = &centre[0], &scale[0]
-        probe.doubles(&probe.root, design.n)
-        copy(&root[0], probe.root, design.n)
-        probe.make_room(design.n, 0, n_vectors)
-        for i in range(design.n):
-            memcpy(probe.vectors + i * probe.stride, &vectors[i, 0], n_vectors * sizeof(float))
+        probe.centre, probe.scale, probe.weight = &centre[0], &scale[0], &weight[0]
+        probe.make_room(design, 0, n_vectors)
+        for v in range(n_vectors):
+            for i in range(design.n):
+                probe.vectors[i * probe.row_step + v * probe.vector_step] = vectors[i, v]
         for piece in range(pieces(design.p, design.stretch)):
             first = piece * design.stretch
             design.cross(

@@ -10,11 +10,11 @@ from .channel cimport present_dispersion
 from .linalg cimport cholesky
 from .memory cimport keep_lowest
 from .tableau cimport may_enter, promise
-from .vmath cimport LANES, add_scaled, copy, pieces, total, vectorised, zero
+from .vmath cimport NARROW, add_scaled, copy, pieces, total, vectorised, zero
 
 # Products with the model's columns are kept between checks while they take no more floats.
 cdef index MOST_KEPT = 1 << 26
-cdef index LEAST_SPARE = 4  # lanes of a pass that go to columns which may enter later
+cdef index LEAST_SPARE = 0  # lanes of a pass that go to columns which may enter later
 # Updates in single precision serve until the deviance has fallen to this share.
 cdef double ACCURATE_SHARE = 1e-3
 
@@ -63,7 +63,7 @@ cdef class Check(Workspace):
             self.model.first.family.has_constant_curvature and self.model.n_channels == 1
             and not self.model.first.family.has_invalid_predictors
         )
-        cdef index most_slots = self._n_slots + self._n_basis + responses + 2 * LANES
+        cdef index most_slots = self._n_slots + self._n_basis + responses + 2 * NARROW
         cdef bint keep = plain and most_slots * self.design.p <= MOST_KEPT
         cdef bint linear = (
             keep and responses == 1 and self.working.scalar and self.model.expanded
@@ -111,7 +111,7 @@ cdef class Check(Workspace):
         cdef index n = self.design.n, c, t, i
         cdef const double* weight
         self.doubles(&self._weight, n)
-        self.probe.doubles(&self.probe.root, n)
+        self.probe.weight = self._weight
         zero(self._weight, n)
         for c in range(1 if self.model.shares_curvature else self.model.n_channels):
             for t in range(self.working.width):
@@ -120,7 +120,6 @@ cdef class Check(Workspace):
         cdef double factor = n / max(total(self._weight, n), 1e-300)
         for i in range(n):
             self._weight[i] = max(self._weight[i] * factor, 0)
-            self.probe.root[i] = sqrt(self._weight[i])
         return 0
 
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil:
@@ -128,11 +127,9 @@ cdef class Check(Workspace):
 
         They are mixed by the mean curvature's factor, so that gains come out in -2 loglik.
         """
-        cdef index n = self.design.n, width = self.working.width, k = self._n_basis, s, t, i, b
+        cdef index n = self.design.n, width = self.working.width, k = self._n_basis, s, t, b
         cdef double dispersion = present_dispersion(channel), value
-        cdef float* out = (
-            self.probe.vectors + self.probe.n_vectors - self.scorer.n_responses + first
-        )
+        cdef index vector = self.probe.n_vectors - self.scorer.n_responses + first
         self.doubles(&self._mixing, width * (width + n))
         cdef double* factor = self._mixing
         cdef double* mixed = factor + width * width
@@ -148,11 +145,7 @@ cdef class Check(Workspace):
                 add_scaled(
                     -factor[t + s * width] / factor[t + t * width], mixed + s * n, mixed + t * n, n
                 )
-            value = 1 / sqrt(dispersion)
-            for i in range(n):
-                out[i * self.probe.stride + t] = <float>(
-                    value * mixed[t * n + i] / max(self.probe.root[i], 1e-15)
-                )
+            self.probe.load(vector + t, mixed + t * n, 1 / sqrt(dispersion), False)
             for b in range(k):
                 value = 0
                 for s in range(t, width):
@@ -176,7 +169,7 @@ cdef class Check(Workspace):
                 self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
                 count += 1
         if self.looks_ahead and count:
-            lanes = LANES * pieces(count + n_responses + LEAST_SPARE, LANES)
+            lanes = NARROW * pieces(count + n_responses + LEAST_SPARE, NARROW)
             count += self._list_entrants(lanes - count - n_responses, self._fresh + count)
         for b in range(count):
             self._slot[self._fresh[b]] = self._n_slots + b

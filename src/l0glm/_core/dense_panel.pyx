@@ -1,5 +1,6 @@
 """A panel stored as a matrix."""
 
+from .design cimport Probe
 from .panel cimport Panel
 from .threads cimport spread, spread_alike, worthwhile
 from .vmath cimport (
@@ -10,7 +11,6 @@ from .vmath cimport (
 cdef enum:
     RUN = 512  # rows of three weighted columns that fit in the fastest cache
     MOST_LEFT = 64  # columns whose runs fit in the next one
-    AIMED_ROWS = 128  # that are transposed together
     MOST_SLABS = 32
     MOST_PARTIAL = 1 << 14  # products that are worth keeping for each slab
     NEAR_ENTRIES = 1 << 17  # that a core's own cache holds
@@ -39,6 +39,11 @@ cdef struct Product:
     index step
     double* out
     index stride
+
+cdef struct Aiming:
+    Matrix matrix
+    const index* columns
+    void* probe
 
 
 cdef inline double* column_of(const Matrix* matrix, index column) noexcept nogil:
@@ -173,6 +178,11 @@ cdef void multiply_item(void* context, index item, int thread) noexcept nogil:
         row += RUN
 
 
+cdef void aim_column(void* context, index item, int thread) noexcept nogil:
+    cdef Aiming* job = <Aiming*>context
+    (<Probe>job.probe).load(item, column_of(&job.matrix, job.columns[item]), 1, True)
+
+
 cdef class DensePanel(Panel):
     cdef Matrix matrix
     cdef double* _partial
@@ -285,21 +295,7 @@ cdef class DensePanel(Panel):
         return damped_squares(column_of(&self.matrix, column), weight, step, self.n)
 
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
-        cdef Product job
-        self.probe.make_room(self.n, 0, count + n_more)
-        job.matrix, job.left, job.n_left = self.matrix, columns, count
-        job.weight, job.stride = self.probe.root, self.probe.stride
-        job.out = <double*>self.probe.vectors
-        cdef int threads = worthwhile(self.probe.threads, 4.0 * self.n * count)
-        spread_alike(aim_run, &job, pieces(self.n, AIMED_ROWS), threads)
+        cdef Aiming job = Aiming(self.matrix, columns, <void*>self.probe)
+        self.probe.make_room(self.design, 0, count + n_more)
+        spread_alike(aim_column, &job, count, worthwhile(self.probe.threads, self.n * count))
         return 0
-
-
-cdef void aim_run(void* context, index run, int thread) noexcept nogil:
-    cdef Product* job = <Product*>context
-    cdef index j, i
-    cdef const double* x
-    for j in range(job.n_left):
-        x = column_of(&job.matrix, job.left[j])
-        for i in range(run * AIMED_ROWS, min((run + 1) * AIMED_ROWS, job.matrix.n)):
-            (<float*>job.out)[i * job.stride + j] = <float>(job.weight[i] * x[i])

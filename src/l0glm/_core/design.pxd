@@ -10,23 +10,27 @@ cdef struct Listing:
     const index* slot
 
 
+cdef class Design
+
+
 cdef class Probe(Workspace):
     cdef int threads
     cdef Watch watch
     cdef const double* centre
     cdef const double* scale
-    cdef double* root  # square roots of the row weights
+    cdef const double* weight  # of the rows
     cdef Listing listing
     cdef index n_listed
-    cdef float* vectors  # by rows, `stride` apart
-    cdef index n_vectors
-    cdef index stride
+    cdef float* vectors
+    cdef index n_vectors, row_step, vector_step
     cdef double* partial_sums
     cdef float* partial_products
     cdef float* tiles
     cdef index clean_tiles  # how much of them has been cleared
+    cdef index _n
 
-    cdef int make_room(self, index n, index n_listed, index n_vectors) except -1 nogil
+    cdef int make_room(self, Design design, index n_listed, index n_vectors) except -1 nogil
+    cdef void load(self, index vector, const double* x, double factor, bint weigh) noexcept nogil
 
 
 cdef class Design:

@@ -4,11 +4,19 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, hypot, isfinite
 from libc.string cimport memset
 
-from .vmath cimport LANES, largest, pieces, smallest, total
+from .vmath cimport NARROW, largest, odd_lines, pieces, smallest, total, vectorised
 
 
 class NonFiniteColumn(ValueError):
     """Column args[0] holds NaN or infinity, or numbers whose squares overflow."""
+
+
+cdef vectorised narrow(
+    const double* x, double factor, const double* weight, index n, float* out, index step
+) noexcept nogil:
+    cdef index i
+    for i in range(n):
+        out[i * step] = <float>(factor * (weight[i] * x[i] if weight else x[i]))
 
 
 cdef class Probe(Workspace):
@@ -18,12 +26,23 @@ cdef class Probe(Workspace):
         self.threads = threads
         self.watch = watch
 
-    cdef int make_room(self, index n, index n_listed, index n_vectors) except -1 nogil:
-        self.n_listed, self.n_vectors = n_listed, n_vectors
-        self.stride = n_vectors if n_listed else LANES * pieces(n_vectors, LANES)
-        self.floats(&self.vectors, n * self.stride)
-        memset(self.vectors, 0, n * self.stride * sizeof(float))
+    cdef int make_room(self, Design design, index n_listed, index n_vectors) except -1 nogil:
+        """Sparse columns want the vectors side by side, and dense ones in padded groups."""
+        cdef index count = n_vectors if design.sparse else NARROW * pieces(n_vectors, NARROW)
+        cdef index length = odd_lines(design.n)
+        self._n, self.n_listed, self.n_vectors = design.n, n_listed, n_vectors
+        self.row_step = count if design.sparse else 1
+        self.vector_step = 1 if design.sparse else length
+        self.floats(&self.vectors, count * length)
+        memset(self.vectors + n_vectors * length, 0, (count - n_vectors) * length * sizeof(float))
         return 0
+
+    cdef void load(self, index vector, const double* x, double factor, bint weigh) noexcept nogil:
+        """With x times `factor` and, if asked, times the rows' weights."""
+        narrow(
+            x, factor, self.weight if weigh else NULL, self._n,
+            self.vectors + vector * self.vector_step, self.row_step,
+        )
 
 
 cdef class Design:
@@ -42,10 +61,10 @@ cdef class Design:
     cdef int cross(
         self, Probe probe, index first, index count, float* out, index stride, float* norms
     ) except -1 nogil:
-        """out[j + stride * v] = (root * z_j)'(vector v); norms[j] = |root * z_j|^2 unless NULL.
+        """out[j + stride * v] = z_j'(vector v); norms[j] = z_j'(weight * z_j) unless NULL.
 
-        The probe's listed columns come before its dense vectors. Single precision is enough:
-        these products only decide which columns the search looks at.
+        The probe's listed columns, times its weights, come before its dense vectors. Single
+        precision is enough: these products only decide which columns the search looks at.
         """
         raise NotImplementedError
 

@@ -10,7 +10,7 @@ from .report cimport N_STATISTICS, Report
 from .search cimport Search
 from .task cimport Goal, Task
 from .threads cimport Watch, spread_watched
-from .vmath cimport LANES, dot, index
+from .vmath cimport NARROW, dot, index
 
 import numpy as np
 
@@ -80,9 +80,8 @@ cdef class Run(Workspace):
 
     cdef int share_first_pass(self, Search search, index count) except -1 nogil:
         """Does for a batch of channels what each one's own survey would have done."""
-        cdef index n = self.task.design.n, p = self.task.design.p, first = 0, c, i
+        cdef index n = self.task.design.n, p = self.task.design.p, first = 0, c
         cdef const double* score
-        cdef double size
         search.probe.threads = self.threads
         if self.first_channel == 0:
             search.fit_intercept(0)
@@ -90,16 +89,12 @@ cdef class Run(Workspace):
         if search.explorer.wants_marginal():
             self.floats(&self.marginals, count * p)
             search.probe.centre, search.probe.scale = search.survey.centre, search.survey.scale
-            search.probe.doubles(&search.probe.root, n)
-            for i in range(n):
-                search.probe.root[i] = self.task.weight.data[i] > 0
-            search.probe.make_room(n, 0, count)
+            search.probe.weight = self.task.weight.data
+            search.probe.make_room(self.task.design, 0, count)
             for c in range(count):
                 search.fit_intercept(self.first_channel + c)
                 score = search.model.first.anchor.score
-                size = sqrt(dot(score, score, n)) + 1e-300
-                for i in range(n):
-                    search.probe.vectors[i * search.probe.stride + c] = <float>(score[i] / size)
+                search.probe.load(c, score, 1 / (sqrt(dot(score, score, n)) + 1e-300), False)
             while first < p:
                 self.watch.poll()
                 self.task.design.cross(
@@ -116,7 +111,7 @@ cdef class Run(Workspace):
         while self.first_channel < problems:
             if not (<Search>self.searches[0]).owns_survey:
                 if (<Search>self.searches[0]).explorer.wants_marginal():
-                    count = max(BATCH_ENTRIES // max(self.task.design.p, self.task.design.n), LANES)
+                    count = max(BATCH_ENTRIES // max(self.task.design.p, self.task.design.n), NARROW)
                     count = min(count, problems - self.first_channel)
                 self.share_first_pass(<Search>self.searches[0], count)
             spread_watched(solve_item, <void*>self, count, self.threads, self.watch)

@@ -52,5 +52,5 @@ cdef class Panel(Workspace):
         return 0
 
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
-        """Loads the probe with these columns times its `root`, and room for further vectors."""
+        """Loads the probe with these columns times its weights, and room for further vectors."""
         raise NotImplementedError

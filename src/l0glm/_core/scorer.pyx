@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from .linalg cimport cholesky, invert_lower
 from .threads cimport spread_alike, worthwhile
-from .vmath cimport LANES, NARROW, cross_6x16, pieces, vectorised
+from .vmath cimport LANES, NARROW, Ahead, cross_6x16, pieces, vectorised
 
 cdef enum:
     CHUNK = 5 * LANES  # columns scored together; an odd number of cache lines
@@ -39,7 +39,7 @@ cdef void transform(
             cross_6x16(
                 matrix + row * row_step + first * column_step, column_step, row_step,
                 chunk + first * CHUNK + lane, CHUNK, end - first, out + row * CHUNK + lane,
-                False, NULL, 0,
+                CHUNK, False, Ahead(NULL, 0),
             )
 
 

@@ -91,6 +91,54 @@ SIMD_CLONES ptrdiff_t simd_position(const double *x, double value, ptrdiff_t n) 
     return i;
 }
 
+#define STANDARD_double(x, j) (((x) - centre[j]) * scale[j])
+#define STANDARD_float(x, j) (((x) - centre[j]) * scale[j] - rest[j])
+
+/* Compilers do not find the shuffles that turn four rows at once. */
+#if defined(__clang__) || __GNUC__ >= 12
+typedef double four_double __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float four_float __attribute__((vector_size(16), aligned(4), may_alias));
+typedef float eight_float __attribute__((vector_size(32), aligned(4), may_alias));
+#define SHUFFLE __builtin_shufflevector
+#define FOUR_ROWS(type, j) \
+    __builtin_convertvector(STANDARD_##type(*(const four_##type *)(x[j] + i), j), four_float)
+#define TWO_COLUMNS(type, j) SHUFFLE(FOUR_ROWS(type, j), FOUR_ROWS(type, j + 4), 0, 1, 2, 3, 4, 5, 6, 7)
+#define STORE_ROWS(row, ...)                                                                  \
+    left = SHUFFLE(a, b, __VA_ARGS__), right = SHUFFLE(c, d, __VA_ARGS__),                    \
+    *(eight_float *)(out + 16 * (row)) = SHUFFLE(left, right, 0, 1, 8, 9, 4, 5, 12, 13),      \
+    *(eight_float *)(out + 16 * (row + 1)) = SHUFFLE(left, right, 2, 3, 10, 11, 6, 7, 14, 15)
+#define TRANSPOSE_FOURS(type)                                                        \
+    for (; i + 4 <= n; i += 4) {                                                     \
+        eight_float a = TWO_COLUMNS(type, 0), b = TWO_COLUMNS(type, 1), left, right; \
+        eight_float c = TWO_COLUMNS(type, 2), d = TWO_COLUMNS(type, 3);              \
+        STORE_ROWS(i, 0, 8, 1, 9, 4, 12, 5, 13);                                     \
+        STORE_ROWS(i + 2, 2, 10, 3, 11, 6, 14, 7, 15);                               \
+    }
+#else
+#define TRANSPOSE_FOURS(type)
+#endif
+
+#define TRANSPOSE_8(type)                                                                \
+    const type *x[8];                                                                    \
+    type centre[8], scale[8];                                                            \
+    ptrdiff_t i = 0;                                                                     \
+    memcpy(x, columns, sizeof x);                                                        \
+    memcpy(centre, centres, sizeof centre), memcpy(scale, scales, sizeof scale);         \
+    TRANSPOSE_FOURS(type)                                                                \
+    for (; i < n; i++)                                                                   \
+        for (int j = 0; j < 8; j++) out[16 * i + j] = (float)STANDARD_##type(x[j][i], j)
+
+/* Standardises 8 columns into rows that are 16 apart. All but `rest` have the columns' type. */
+SIMD_CLONES void simd_transpose_8(const void *const *columns, int is_single, const void *centres,
+                                  const void *scales, const float *restrict rest, ptrdiff_t n,
+                                  float *restrict out) {
+    if (is_single) {
+        TRANSPOSE_8(float);
+    } else {
+        TRANSPOSE_8(double);
+    }
+}
+
 /* From here on, sums may be taken in any order. */
 #if defined(__clang__)
 #pragma clang fp reassociate(on)
@@ -181,28 +229,40 @@ SIMD_CLONES void simd_dots_4x3(const double *const *a, const double *const *b, p
     STORE_DOTS(r, out), STORE_DOTS(s, out + 4), STORE_DOTS(t, out + 8);
 }
 
-/* One column at a time, or AVX2 runs out of registers. */
 #define EACH_LANE _Pragma("omp simd") for (int v = 0; v < 16; v++)
-#define CLEAR_COLUMN(j) EACH_LANE sums[j][v] = 0;
-#define ADD_COLUMN(j) EACH_LANE sums[j][v] += tile[j * column_step] * vectors[v];
-#define STORE_COLUMN(j) EACH_LANE out[j * stride + v] = sums[j][v];
-#define ADD_EARLIER(j) EACH_LANE sums[j][v] += out[j * stride + v];
-#define EACH_COLUMN(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
 
-/* Writes or `adds` to out[j * stride + v], for 6 columns j of a tile and 16 vectors v, their
+/* Adds to out[v], for 16 columns v of a tile, their weighted squares over n rows. */
+SIMD_CLONES void simd_add_squares(const float *tile, ptrdiff_t stride, const float *weight,
+                                  ptrdiff_t n, float *out) {
+    float even[16] = {0}, odd[16] = {0};
+    for (ptrdiff_t i = 0; i < n; i += 2, tile += 2 * stride) {
+        EACH_LANE even[v] += weight[i] * tile[v] * tile[v];
+        if (i + 1 < n) EACH_LANE odd[v] += weight[i + 1] * tile[stride + v] * tile[stride + v];
+    }
+    EACH_LANE out[v] += even[v] + odd[v];
+}
+
+/* One vector at a time, or AVX2 runs out of registers. */
+#define CLEAR_VECTOR(j) EACH_LANE sums[j][v] = 0;
+#define ADD_VECTOR(j) EACH_LANE sums[j][v] += vectors[j * vector_step] * tile[v];
+#define STORE_VECTOR(j) EACH_LANE out[j * out_stride + v] = sums[j][v];
+#define ADD_EARLIER(j) EACH_LANE sums[j][v] += out[j * out_stride + v];
+#define EACH_VECTOR(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
+
+/* Writes or `adds` to out[j * out_stride + v], for 6 vectors j and 16 columns v of a tile, their
    products over n rows. Unlike BLAS, it can compute while X is on its way: for every 8 rows it
-   prefetches from the 8 addresses in `ahead`, unless that is NULL, and moves them on a step. */
-SIMD_CLONES void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,
-                                 const float *vectors, ptrdiff_t stride, ptrdiff_t n, float *out,
-                                 int adds, const char *const *ahead, ptrdiff_t ahead_step) {
+   prefetches the next cache line of each of the 8 streams `ahead`. */
+SIMD_CLONES void simd_cross_6x16(const float *vectors, ptrdiff_t row_step, ptrdiff_t vector_step,
+                                 const float *tile, ptrdiff_t stride, ptrdiff_t n, float *out,
+                                 ptrdiff_t out_stride, int adds, simd_ahead ahead) {
     float sums[6][16];
-    EACH_COLUMN(CLEAR_COLUMN)
-    for (ptrdiff_t i = 0; i < n; i++, tile += row_step, vectors += stride) {
-        if (ahead) PREFETCH(ahead[i & 7] + (i >> 3) * ahead_step);
-        EACH_COLUMN(ADD_COLUMN)
+    EACH_VECTOR(CLEAR_VECTOR)
+    for (ptrdiff_t i = 0; i < n; i++, vectors += row_step, tile += stride) {
+        if (ahead.start) PREFETCH(ahead.start + (i & 7) * ahead.step + (i >> 3) * 64);
+        EACH_VECTOR(ADD_VECTOR)
     }
     if (adds) {
-        EACH_COLUMN(ADD_EARLIER)
+        EACH_VECTOR(ADD_EARLIER)
     }
-    EACH_COLUMN(STORE_COLUMN)
+    EACH_VECTOR(STORE_VECTOR)
 }

@@ -11,6 +11,12 @@
 #define SIMD_CLONES
 #endif
 
+/* Streams of memory to prefetch, `step` bytes apart; none if `start` is NULL. */
+typedef struct {
+    const char *start;
+    ptrdiff_t step;
+} simd_ahead;
+
 void simd_exp(const double *x, double *out, ptrdiff_t n);
 void simd_log(const double *x, double *out, ptrdiff_t n);
 double simd_sum(const double *x, ptrdiff_t n);
@@ -25,8 +31,12 @@ void simd_moments_3(const void *const *x, int is_single, const double *shift, co
                     const double *v, ptrdiff_t n, double *sums);
 void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double *out);
 void simd_dots_4x3(const double *const *a, const double *const *b, ptrdiff_t n, double *out);
-void simd_cross_6x16(const float *tile, ptrdiff_t row_step, ptrdiff_t column_step,
-                     const float *vectors, ptrdiff_t stride, ptrdiff_t n, float *out,
-                     int adds, const char *const *ahead, ptrdiff_t ahead_step);
+void simd_transpose_8(const void *const *columns, int is_single, const void *centres,
+                      const void *scales, const float *rest, ptrdiff_t n, float *out);
+void simd_add_squares(const float *tile, ptrdiff_t stride, const float *weight, ptrdiff_t n,
+                      float *out);
+void simd_cross_6x16(const float *vectors, ptrdiff_t row_step, ptrdiff_t vector_step,
+                     const float *tile, ptrdiff_t stride, ptrdiff_t n, float *out,
+                     ptrdiff_t out_stride, int adds, simd_ahead ahead);
 
 #endif

@@ -75,12 +75,13 @@ cdef void cross_column(
         if e < end and design.row[e] == row:
             z += design.value[e]
             e += 1
-        z *= probe.scale[column] * probe.root[row]
-        norm += z * z
+        z *= probe.scale[column]
         for v in range(probe.n_vectors):
-            sums[probe.n_listed + v] += z * probe.vectors[row * probe.stride + v]
+            sums[probe.n_listed + v] += z * probe.vectors[row * probe.row_step + v]
+        if job.norms:
+            norm += probe.weight[row] * z * z
         if probe.n_listed:
-            z *= probe.root[row]
+            z *= probe.weight[row]
             sums[listing.slot[0]] += z
             for v in range(listing.start[row], listing.start[row + 1]):
                 sums[listing.slot[listing.column[v]]] += z * listing.value[v]

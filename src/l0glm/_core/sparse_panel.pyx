@@ -190,7 +190,7 @@ cdef class SparsePanel(Panel):
         for j in range(count):
             self._slot[columns[j]] = j
         self.probe.listing = Listing(self.row_start, self.row_column, self.row_value, self._slot)
-        return self.probe.make_room(self.n, count, n_more)
+        return self.probe.make_room(self.design, count, n_more)
 
     cdef index bandwidth(self, const index* columns, index count) noexcept nogil:
         """How far apart in the list two overlapping columns can be, if sorted by first row."""

@@ -1,7 +1,7 @@
 from .vmath cimport index
 
 cdef enum:
-    LINE = 1032  # neighbours in memory that are read together; a multiple of NARROW
+    LINE = 1040  # neighbours in memory that are read together; a multiple of LANES
     ACROSS = 48  # columns of a column-major array that a thread takes at a time; likewise
 
 ctypedef fused real:

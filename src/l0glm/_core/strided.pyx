@@ -3,7 +3,7 @@
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 
-from .vmath cimport NARROW, pieces, vectorised
+from .vmath cimport LANES, pieces, vectorised
 
 cdef enum:
     ENOUGH_ITEMS = 32  # with fewer chunks of columns, threads share the rows too
@@ -60,7 +60,7 @@ cdef Grid cut(const Layout* layout, index n, index first, index count) noexcept 
     cdef index chunk = ACROSS, shares
     if not layout.by_columns:  # an even number of equal chunks, so that two threads end together
         shares = 2 * pieces(count, 2 * LINE) if count > LINE else 1
-        chunk = NARROW * pieces(count, NARROW * shares)
+        chunk = LANES * pieces(count, LANES * shares)
     cdef index chunks = pieces(count, chunk)
     cdef index slabs = max(min(ENOUGH_ITEMS // chunks, n // LEAST_SLAB), 1)
     return Grid(layout, n, first, count, chunk, chunks, slabs)

@@ -7,10 +7,15 @@ ctypedef Py_ssize_t index
 cdef enum:  # the shape of cross_6x16
     NARROW = 6
     LANES = 16
+    STREAMS = 8  # that it prefetches, and that transpose_8 reads
 
 cdef extern from "simd.h" nogil:
     # A private function with this return type is compiled once per instruction set.
     ctypedef void vectorised "SIMD_CLONES void"
+
+    ctypedef struct Ahead "simd_ahead":
+        const char* start
+        index step
 
     void vexp "simd_exp"(const double* x, double* out, index n)
     void vlog "simd_log"(const double* x, double* out, index n)
@@ -32,9 +37,16 @@ cdef extern from "simd.h" nogil:
     )
     void dots_4x1 "simd_dots_4x1"(const double** a, const double* b, index n, double* out)
     void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
+    void transpose_8 "simd_transpose_8"(
+        const void** columns, bint is_single, const void* centres, const void* scales,
+        const float* rest, index n, float* out,
+    )
+    void add_squares "simd_add_squares"(
+        const float* tile, index stride, const float* weight, index n, float* out
+    )
     void cross_6x16 "simd_cross_6x16"(
-        const float* tile, index row_step, index column_step, const float* vectors, index stride,
-        index n, float* out, bint adds, const char** ahead, index ahead_step,
+        const float* vectors, index row_step, index vector_step, const float* tile, index stride,
+        index n, float* out, index out_stride, bint adds, Ahead ahead,
     )
 
 
@@ -61,6 +73,11 @@ cdef inline void add_scaled(double factor, const double* x, double* out, index n
 cdef inline index pieces(index n, index size) noexcept nogil:
     """How many pieces of this size cover n items."""
     return (n + size - 1) // size
+
+
+cdef inline index odd_lines(index n) noexcept nogil:
+    """A stride for vectors of n floats that spreads them over the cache."""
+    return LANES * (pieces(n, LANES) | 1)
 
 
 cdef inline index padded(index n) noexcept nogil:
