@@ -10,7 +10,7 @@ from .strided cimport (
     ACROSS, LINE, Grid, Layout, Part, cut, layout_of, line_at, part_of, real, real_line_at,
 )
 from .threads cimport spread_alike, worthwhile
-from .vmath cimport add_scaled, index, moments_3, pieces, total, vectorised, zero
+from .vmath cimport add_scaled, copy, index, moments_3, pieces, total, vectorised, zero
 
 import numpy as np
 
@@ -26,7 +26,8 @@ cdef struct Sums:
     Grid grid
     const double* weight
     const double* vector
-    const double* shift
+    index heaviest  # sums about a column's own value in this row are accurate however large it is
+    double* shift  # gets those values
     double* out  # three per slab and column
 
 cdef struct Gathering:
@@ -58,10 +59,10 @@ cdef vectorised add_row_moments(
         add_scaled(1, sums + r * LINE, out + r * LINE, n)
 
 
-cdef void sum_down(const Sums* job, Part part, double* out) noexcept nogil:
+cdef void sum_down(const Sums* job, Part part, const double* shifts, double* out) noexcept nogil:
     """Three columns at a time, far apart, so that memory is read in three long streams."""
     cdef const Layout* layout = job.grid.layout
-    cdef index gap = pieces(part.count, 3), step, row, n, column, s
+    cdef index first = job.grid.first + part.first, gap = pieces(part.count, 3), step, row, n, column, s
     cdef double[3 * LINE] buffer
     cdef const void* lines[3]
     cdef double[3] shift
@@ -72,21 +73,20 @@ cdef void sum_down(const Sums* job, Part part, double* out) noexcept nogil:
         while row < part.end_row:
             n = min(LINE, part.end_row - row)
             for s in range(3):  # the last few columns are padded with repeats
-                column = part.first + min(step + s * gap, part.count - 1)
-                shift[s] = job.shift[column]
-                lines[s] = real_line_at(layout, row, job.grid.first + column, n, buffer + s * LINE)
+                column = min(step + s * gap, part.count - 1)
+                shift[s] = shifts[column]
+                lines[s] = real_line_at(layout, row, first + column, n, buffer + s * LINE)
             moments_3(lines, layout.is_single, shift, job.weight + row, job.vector + row, n, sums)
             for s in range(pieces(part.count - step, gap)):
                 add_scaled(1, sums + 3 * s, out + 3 * (step + s * gap), 3)
             row += LINE
 
 
-cdef void sum_along(const Sums* job, Part part, double* out) noexcept nogil:
+cdef void sum_along(const Sums* job, Part part, const double* shift, double* out) noexcept nogil:
     cdef index column = job.grid.first + part.first, row, n, j, s
     cdef double[3 * LINE] sums
     cdef double[ROWS * LINE] buffer
     cdef const void* lines[ROWS]
-    cdef const double* shift = job.shift + part.first
     cdef double[ROWS] w, v
     zero(sums, 3 * LINE)
     row = part.first_row
@@ -112,10 +112,30 @@ cdef void sum_item(void* context, index item, int thread) noexcept nogil:
     cdef Sums* job = <Sums*>context
     cdef Part part = part_of(&job.grid, item)
     cdef double* out = job.out + 3 * (part.slab * job.grid.count + part.first)
+    cdef double[LINE] buffer
+    cdef const double* shift = line_at(
+        job.grid.layout, job.heaviest, job.grid.first + part.first, False, part.count, buffer
+    )
+    if part.slab == 0:
+        copy(shift, job.shift + part.first, part.count)
     if job.grid.layout.by_columns:
-        sum_down(job, part, out)
+        sum_down(job, part, shift, out)
     else:
-        sum_along(job, part, out)
+        sum_along(job, part, shift, out)
+
+
+cdef vectorised finish_moments(
+    const double* sums, double share, double vector_sum, index count, double* mean,
+    double* deviation, double* product,
+) noexcept nogil:
+    """`mean` holds the shifts at first."""
+    cdef double offset
+    cdef index j
+    for j in range(count):
+        offset = sums[3 * j] * share
+        mean[j] += offset
+        deviation[j] = sqrt(abs(sums[3 * j + 1] * share - offset * offset))
+        product[j] = sums[3 * j + 2] - offset * vector_sum
 
 
 cdef vectorised shift_and_scale(
@@ -172,25 +192,19 @@ cdef class DenseDesign(Design):
     ) except -1 nogil:
         cdef Grid grid = cut(&self.layout, self.n, first, count)
         cdef index heaviest = 0, j, slab
-        # Sums about one of a column's own values stay accurate however far it is from zero.
         for j in range(self.n):
             if weight[j] > weight[heaviest]:
                 heaviest = j
-        cdef const double* shift = line_at(&self.layout, heaviest, first, False, count, mean)
         probe.doubles(&probe.partial_sums, 3 * grid.slabs * count)
         cdef double* sums = probe.partial_sums
-        cdef Sums job = Sums(grid, weight, vector, shift, sums)
+        cdef Sums job = Sums(grid, weight, vector, heaviest, mean, sums)
         cdef int threads = worthwhile(probe.threads, self.n * count)
         spread_alike(sum_item, &job, grid.chunks * grid.slabs, threads)
-
-        cdef double share = 1 / total(weight, self.n), vector_sum = total(vector, self.n), offset
         for slab in range(1, grid.slabs):
             add_scaled(1, sums + 3 * slab * count, sums, 3 * count)
-        for j in range(count):
-            offset = sums[3 * j] * share
-            mean[j] = shift[j] + offset
-            deviation[j] = sqrt(abs(sums[3 * j + 1] * share - offset * offset))
-            product[j] = sums[3 * j + 2] - offset * vector_sum
+        finish_moments(
+            sums, 1 / total(weight, self.n), total(vector, self.n), count, mean, deviation, product
+        )
         return 0
 
     cdef int cross(

@@ -4,8 +4,8 @@ from .design cimport Probe
 from .panel cimport Panel
 from .threads cimport spread, spread_alike, worthwhile
 from .vmath cimport (
-    add_scaled, damped_squares, dots_4x1, dots_4x3, fill, index, padded, pieces, vectorised,
-    weighted_dot, zero,
+    add_dots_1, add_dots_3, add_four, add_scaled, damped_squares, fill, index, padded, pieces,
+    vectorised, weighted_dot, zero,
 )
 
 cdef enum:
@@ -63,16 +63,12 @@ cdef vectorised add_columns(const Product* job, index first, index n) noexcept n
     cdef const double* x[4]
     cdef double[4] factor
     cdef double* out = job.out + first
-    cdef index j = 0, k, i
+    cdef index j = 0, k
     while j < job.n_left:
         for k in range(4):
             x[k] = column_of(&job.matrix, job.left[min(j + k, job.n_left - 1)]) + first
             factor[k] = job.coef[(j + k) * job.step] if j + k < job.n_left else 0
-        for i in range(n):
-            out[i] += (
-                (factor[0] * x[0][i] + factor[1] * x[1][i])
-                + (factor[2] * x[2][i] + factor[3] * x[3][i])
-            )
+        add_four(factor, x, out, out, n)
         j += 4
 
 
@@ -85,29 +81,6 @@ cdef vectorised weigh(const double* x, const double* weight, index n, double* ou
     cdef index i
     for i in range(n):
         out[i] = weight[i] * x[i]
-
-
-cdef void add_dots(
-    const Product* job, index first, index end, index row, const double** right, index n_right,
-    index n, double* out,
-) noexcept nogil:
-    """Of left columns [first, end) from this row on, with one to three vectors."""
-    cdef const double* left[4]
-    cdef double[12] dots
-    cdef index count, i, k
-    while first < end:
-        count = min(4, end - first)
-        for i in range(4):
-            left[i] = column_of(&job.matrix, job.left[first + (i if i < count else 0)]) + row
-        if n_right == 1:
-            dots_4x1(left, right[0], n, dots)
-        else:
-            dots_4x3(left, right, n, dots)
-        for k in range(n_right):
-            for i in range(4):
-                if i < count:
-                    out[first + i + k * job.stride] += dots[4 * k + i]
-        first += 4
 
 
 cdef Span weigh_right(
@@ -137,24 +110,26 @@ cdef void multiply_run(
     const Product* job, index first, index end, Span rows, double* buffer
 ) noexcept nogil:
     """Adds these rows to the products of left columns [first, end)."""
-    cdef const double* right[3]
-    cdef index b = 0, width, k
+    cdef const double* right = buffer
+    cdef index right_stride = RUN + 8 if job.right else job.matrix.n, b = 0, width, low
     cdef Span used = rows
     while b < job.n_right and job.lowest + b < end:
-        width = min(3, job.n_right - b)
+        width, low = min(3, job.n_right - b), max(first, job.lowest + b)
         if job.right:
             used = weigh_right(job, b, width, rows, buffer)
-        for k in range(3):
-            if k >= width:
-                right[k] = right[0]
-            elif job.right:
-                right[k] = buffer + k * (RUN + 8)
-            else:
-                right[k] = job.vectors + (b + k) * job.matrix.n + rows.first
-        add_dots(
-            job, max(first, job.lowest + b), end, used.first, right, width, used.end - used.first,
-            job.out + b * job.stride,
-        )
+        else:
+            right = job.vectors + b * right_stride + rows.first
+        if width == 1:
+            add_dots_1(
+                job.matrix.data + used.first, job.matrix.stride, job.left + low, end - low, right,
+                used.end - used.first, job.out + low + b * job.stride,
+            )
+        else:
+            add_dots_3(
+                job.matrix.data + used.first, job.matrix.stride, job.left + low, end - low, right,
+                right_stride, width, used.end - used.first, job.out + low + b * job.stride,
+                job.stride,
+            )
         b += 3
 
 

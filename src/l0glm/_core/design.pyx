@@ -88,8 +88,8 @@ cdef class Survey(Workspace):
     ) except -1 nogil:
         """Columns get unit weighted mean square, about their mean if `centred` allows it."""
         cdef index first = 0, count, j
-        cdef double vector_sum = total(vector, design.n), mean, deviation, size
-        cdef double unit = max(largest(vector, design.n), -smallest(vector, design.n), 1e-300)
+        cdef double vector_sum = total(vector, design.n), mean, deviation, size, scale, product
+        cdef double unit = 1 / max(largest(vector, design.n), -smallest(vector, design.n), 1e-300)
         self.total_weight = total(weight, design.n)
         self.doubles(&self.centre, design.p)
         self.doubles(&self.scale, design.p)
@@ -109,20 +109,14 @@ cdef class Survey(Workspace):
                     return refuse_column(j)
                 if deviation <= 2 * DBL_EPSILON * fabs(mean):
                     deviation = 0
-                if not centred or not design.may_centre(j):
-                    self.centre[j] = 0
-                    size = hypot(mean, deviation)
-                else:
-                    size = deviation
-                self.scale[j] = 1 / size if size > 0 and (deviation or not centred) else 0
-                self.spread[j] = deviation * self.scale[j]
-                if centred:
-                    self.marginal[j] = (
-                        self._product[j - first] / unit / deviation if deviation else 0
-                    )
-                else:
-                    self.marginal[j] = (
-                        (self._product[j - first] + mean * vector_sum) / unit * self.scale[j]
-                    )
+                size = deviation
+                if not centred or (design.sparse and not design.may_centre(j)):
+                    self.centre[j], size = 0, hypot(mean, deviation)
+                scale = 1 / size if size > 0 and (deviation or not centred) else 0
+                self.scale[j], self.spread[j] = scale, deviation * scale
+                product = self._product[j - first] + (0 if centred else mean * vector_sum)
+                if centred and size > deviation > 0:
+                    scale = 1 / deviation
+                self.marginal[j] = product * unit * scale
             first += count
         return 0

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 
 from .memory cimport sort_ranked
 from .moves cimport PLENTY, Move
+from .rating cimport best_pair, kinship
 
 cdef enum Kind:
     EVICT  # a member, which may not return
@@ -96,7 +97,7 @@ cdef class Kicks(Workspace):
         if kind == RIDGE:
             self._start_from_ridge()
         elif kind == PAIR:
-            if self.moves.model.first.tableau.best_pair(self.moves.trust, pair):
+            if best_pair(self.moves.model.first.tableau, self.moves.trust, pair):
                 self.moves.make(-1, pair[0])
                 self.moves.make(-1, pair[1])
         else:
@@ -106,12 +107,12 @@ cdef class Kicks(Workspace):
     cdef index _partner(self, index block) noexcept nogil:
         """The member whose estimate is most entangled with this one's, or -1 if none is."""
         cdef index member, other, found = -1
-        cdef double most = ENTANGLED, kinship
+        cdef double most = ENTANGLED, correlation
         for member in range(self.moves.support.count):
             other = self.moves.support.members[member]
-            kinship = self.moves.model.first.tableau.kinship(block, other)
-            if other != block and kinship > most:
-                found, most = other, kinship
+            correlation = kinship(self.moves.model.first.tableau, block, other)
+            if other != block and correlation > most:
+                found, most = other, correlation
         return found
 
     cdef int _evict(self, index block, index partner) except -1 nogil:

@@ -3,7 +3,7 @@
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, qsort, realloc
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 
 import numpy as np
 
@@ -15,6 +15,7 @@ cdef extern from "system.h" nogil:
 
 cdef enum:
     CACHE_LINE = 64
+    SPARE = 3  # times the size that a small array has grown to
     HUGE_ARRAY = 1 << 22  # bytes from which page faults cost more than filling the array
 
 # glibc gives freed memory back to the kernel, and faults it in again for the next fit, until it
@@ -23,7 +24,7 @@ np.empty(1 << 24, np.uint8)
 
 cdef struct Header:  # sits just before an array's first element
     char* allocation
-    size_t capacity
+    size_t capacity, used  # in bytes
 
 
 cdef inline Header* header_of(void* array) noexcept nogil:
@@ -37,6 +38,37 @@ cdef int out_of_memory(double size) except -1 with gil:
     )
 
 
+cdef char* allocate(char* old, size_t capacity) except NULL nogil:
+    """An aligned array. `old` is NULL, or an array whose allocation is to be resized for it."""
+    cdef size_t size = capacity + CACHE_LINE + sizeof(Header)
+    cdef Header before = header_of(old)[0] if old else Header(NULL, 0, 0)
+    cdef size_t offset = old - before.allocation
+    cdef char* allocation = <char*>realloc(before.allocation, size)
+    if allocation == NULL:
+        out_of_memory(capacity)
+    if capacity >= HUGE_ARRAY:
+        system_prefer_huge_pages(allocation, size)
+    cdef char* start = allocation + sizeof(Header)
+    start += -<uintptr_t>start % CACHE_LINE
+    if start != allocation + offset:
+        memmove(start, allocation + offset, before.used)
+    header_of(start)[0] = Header(allocation, capacity, before.used)
+    forbid(start, allocation + size - start)
+    return start
+
+
+cdef char* enlarge(char* array, size_t size) except NULL nogil:
+    """A huge array is remapped. A small one gets ample room, of which only the used is copied."""
+    cdef Header before = header_of(array)[0]
+    if SPARE * size >= HUGE_ARRAY:
+        return allocate(array, max(size, before.capacity + before.capacity // 2))
+    cdef char* larger = allocate(NULL, SPARE * size)
+    permit(larger, before.used)
+    memcpy(larger, array, before.used)
+    free(before.allocation)
+    return larger
+
+
 cdef class Workspace:
     """Owns the arrays that its pointer fields refer to, and frees them with itself."""
 
@@ -48,35 +80,17 @@ cdef class Workspace:
     cdef int reserve(self, void* field, index count, size_t itemsize) except -1 nogil:
         """Makes the pointer at `field` hold `count` items. What it held is kept."""
         cdef void** array = <void**>field
-        cdef size_t size = count * itemsize, kept = 0, offset = 0
-        cdef char* allocation = NULL
-        if array[0] != NULL:
-            kept = header_of(array[0]).capacity
-            if size <= kept:
-                permit(array[0], size)
-                return 0
-            allocation = header_of(array[0]).allocation
-            offset = <char*>array[0] - allocation
-            size = max(size, kept + kept // 2)
-        elif self._n_fields == MOST_ARRAYS:
-            raise AssertionError("a workspace has more arrays than MOST_ARRAYS")
-
-        allocation = <char*>realloc(allocation, size + CACHE_LINE + sizeof(Header))
-        if allocation == NULL:
-            return out_of_memory(size)
-        if size >= HUGE_ARRAY:
-            system_prefer_huge_pages(allocation, size + CACHE_LINE + sizeof(Header))
-        cdef char* start = allocation + sizeof(Header)
-        start += -<uintptr_t>start % CACHE_LINE
+        cdef size_t size = count * itemsize
         if array[0] == NULL:
+            if self._n_fields == MOST_ARRAYS:
+                raise AssertionError("a workspace has more arrays than MOST_ARRAYS")
+            array[0] = allocate(NULL, size)
             self._fields[self._n_fields] = array
             self._n_fields += 1
-        elif start != allocation + offset:
-            memmove(start, allocation + offset, kept)
-        header_of(start)[0] = Header(allocation, size)
-        forbid(start, allocation + size + CACHE_LINE + sizeof(Header) - start)
-        permit(start, max(count * itemsize, kept))
-        array[0] = start
+        elif size > header_of(array[0]).capacity:
+            array[0] = enlarge(<char*>array[0], size)
+        header_of(array[0]).used = max(header_of(array[0]).used, size)
+        permit(array[0], header_of(array[0]).used)
         return 0
 
     cdef int doubles(self, double** field, index count) except -1 nogil:

@@ -62,6 +62,7 @@ modules = [
   'penalty',
   'preview',
   'quasi',
+  'rating',
   'report',
   'ridge',
   'scorer',

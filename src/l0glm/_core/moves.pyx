@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, fabs
 
 from .channel cimport Channel, present_dispersion
 from .family cimport Scale, scaled
+from .rating cimport cost_of, gains, may_replace
 from .tableau cimport Tableau
 from .vmath cimport add_scaled, largest, position, vectorised, vlog, zero
 from .working_set cimport scramble
@@ -40,7 +41,7 @@ cdef vectorised levy_toll(
     Tableau tableau, index leaving, double toll, double* gain
 ) noexcept nogil:
     """Takes the toll off each entrant's gain, as far as it does not make up for the leaver."""
-    cdef double share = 1 / (tableau.cost_of(leaving) + 1e-300), pull, alone, levy
+    cdef double share = 1 / (cost_of(tableau, leaving) + 1e-300), pull, alone, levy
     cdef const double* target = tableau.target
     cdef const double* diagonal = tableau.diagonal
     cdef const double* floor = tableau.floor
@@ -56,7 +57,7 @@ cdef vectorised levy_toll(
 
 cdef inline double deviance_without(Channel channel, index block) noexcept nogil:
     """`block` may be -1, for none."""
-    return channel.tableau.now.deviance + (channel.tableau.cost_of(block) if block >= 0 else 0)
+    return channel.tableau.now.deviance + (cost_of(channel.tableau, block) if block >= 0 else 0)
 
 
 cdef inline double loss_without(Channel channel, index block) noexcept nogil:
@@ -86,7 +87,7 @@ cdef int add_merits(
     Channel channel, index leaving, const double* trust, double* gain, double* merit
 ) except -1 nogil:
     """Takes each entrant's loss in this channel off `merit`."""
-    channel.tableau.gains(leaving, trust, gain)
+    gains(channel.tableau, leaving, trust, gain)
     subtract_scaled(
         &channel.local, deviance_without(channel, leaving), gain, channel.working.n_blocks, merit
     )
@@ -159,11 +160,12 @@ cdef class Moves(Workspace):
             self.support.toggle(entering)
         for c in range(self.model.n_channels):
             exchange(<Channel>self.model.channels[c], leaving, entering, self.support)
-        for member in range(self.support.count - 1, -1, -1):
-            if not self._is_used(self.support.members[member]):
-                self.support.toggle(self.support.members[member])
-        cdef double rows = self.model.first.tableau.now.rank + MARGIN_ROWS
-        self.work += rows * self.working.size * self.model.n_channels
+        cdef index rank = self.model.first.tableau.now.rank
+        if not (self.working.scalar and rank == self.support.count + self.working.n_mandatory):
+            for member in range(self.support.count - 1, -1, -1):
+                if not self._is_used(self.support.members[member]):
+                    self.support.toggle(self.support.members[member])
+        self.work += (rank + MARGIN_ROWS) * self.working.size * self.model.n_channels
         return self._find_value()
 
     cdef bint _is_used(self, index block) noexcept nogil:
@@ -190,7 +192,7 @@ cdef class Moves(Workspace):
         cdef double toll
         if single:
             self._deviance_without = deviance_without(self.model.first, leaving)
-            self.model.first.tableau.gains(leaving, trust, self._merit)
+            gains(self.model.first.tableau, leaving, trust, self._merit)
         else:
             zero(self._merit, blocks)
             for c in range(self.model.n_channels):
@@ -261,7 +263,7 @@ cdef class Moves(Workspace):
         cdef index first = member, b
         cdef double toll = self.toll[member], merit = 0, window = INFINITY
         if self.model.n_channels == 1 and self.working.task.n_classes == 1:
-            merit = self.model.first.tableau.cost_of(member)  # near which an equal's must lie
+            merit = cost_of(self.model.first.tableau, member)  # near which an equal's must lie
             window = 2 * tolerance * present_dispersion(self.model.first)
             if deviance_without(self.model.first, -1) <= 2 * self.model.first.local.floor:
                 window = INFINITY  # all exact fits are equal
@@ -285,14 +287,20 @@ cdef class Moves(Workspace):
 
     cdef int best_drop(self, Move* best) except -1 nogil:
         cdef index member, block
-        cdef double value
+        cdef double value, cost = 0, cheapest = INFINITY
         cdef bint found = False
+        cdef bint by_deviance = self.model.n_channels == 1 and self.working.task.n_classes == 1
         for member in range(self.support.count):
             block = self.support.members[member]
-            if not self.locked[block] and not self._is_vetoed(block, -1):
-                value = self.value_without(block) + self.toll[block]
-                if value < best.value or (best.value == INFINITY and not found):
-                    best[0], found = Move(block, -1, value), True
+            if by_deviance:
+                cost = cost_of(self.model.first.tableau, block)
+            if cost > cheapest or self.locked[block] or self._is_vetoed(block, -1):
+                continue
+            if not self.toll[block]:  # then no dearer one is worth a logarithm
+                cheapest = cost
+            value = self.value_without(block) + self.toll[block]
+            if value < best.value or (best.value == INFINITY and not found):
+                best[0], found = Move(block, -1, value), True
         return found
 
     cdef int _best_swap(self, Move* best) except -1 nogil:
@@ -304,11 +312,11 @@ cdef class Moves(Workspace):
             block = self.support.members[member]
             if self.locked[block]:
                 continue
-            if single and not self.model.first.tableau.may_replace(block, self.trust, lead):
+            if single and not may_replace(self.model.first.tableau, block, self.trust, lead):
                 self.work += self.working.size + CALL_WORK
             elif self.best_entry(block, best):
                 found = True
-                lead = self._picked_merit - self.model.first.tableau.cost_of(block)
+                lead = self._picked_merit - cost_of(self.model.first.tableau, block)
         return found
 
     cdef bint retraces(self) noexcept nogil:

@@ -85,21 +85,25 @@ cdef class Screen(Workspace):
         if self.task.group_start:
             self.groups.prepare(self.model.first.family.response.weight)
         self._open_list(wanted)
+        cdef const float* add_gain = self.check.scorer.add_gain
+        cdef const float* swap_gain = self.check.scorer.swap_gain
+        cdef bint is_grouped = self.task.group_start != NULL
+        cdef double charge = self._charges[0]
         for block in range(self.task.n_blocks):
-            loss = least_loss(self, self.check.scorer, block)
+            if is_grouped:
+                loss = group_loss(self, self.check.scorer, block)
+            else:
+                loss = min(charge - add_gain[block], -swap_gain[block])
             if loss < bar:
                 bar = self._enlist(block, loss, bar)
         return self._close_list()
 
 
-cdef inline double least_loss(Screen screen, Scorer scorer, index block) noexcept nogil:
-    """The rise in the criterion from a block's add or its best swap."""
+cdef double group_loss(Screen screen, Scorer scorer, index block) noexcept nogil:
+    """The rise in the criterion from a group's add, or the best swap of one of its columns."""
     cdef double loss = screen._charges[block_class(screen.task, block)]
     cdef index member
-    if screen.task.group_start:
-        loss -= screen.groups.gain(block, scorer.standardised, scorer.n_responses)
-    else:
-        loss -= scorer.add_gain[block]
+    loss -= screen.groups.gain(block, scorer.standardised, scorer.n_responses)
     for member in range(block_length(screen.task, block)):
         loss = min(loss, -scorer.swap_gain[block_column(screen.task, block, member)])
     return loss

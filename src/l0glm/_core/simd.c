@@ -207,26 +207,47 @@ SIMD_CLONES void simd_moments_3(const void *const *x, int is_single, const doubl
     }
 }
 
-/* Dot products of scattered columns, which BLAS would first have to copy and pack. */
-#define ADD_DOTS(s, b) \
-    s##0 += a0[i] * b[i], s##1 += a1[i] * b[i], s##2 += a2[i] * b[i], s##3 += a3[i] * b[i]
-#define STORE_DOTS(s, out) (out)[0] = s##0, (out)[1] = s##1, (out)[2] = s##2, (out)[3] = s##3
+#define COLUMN(j) (matrix + columns[first + j < count ? first + j : first] * stride)
+#define ADD_DOTS(s, a, b) \
+    s##0 += a##0[i] * b[i], s##1 += a##1[i] * b[i], s##2 += a##2[i] * b[i], s##3 += a##3[i] * b[i]
 
-SIMD_CLONES void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double *out) {
-    const double *a0 = a[0], *a1 = a[1], *a2 = a[2], *a3 = a[3];
-    double s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-    for (ptrdiff_t i = 0; i < n; i++) ADD_DOTS(s, b);
-    STORE_DOTS(s, out);
+static inline void add_some(double *out, ptrdiff_t count, double a, double b, double c, double d) {
+    if (count >= 4) {
+        out[0] += a, out[1] += b, out[2] += c, out[3] += d;
+    } else {
+        const double sums[] = {a, b, c};
+        for (ptrdiff_t j = 0; j < count; j++) out[j] += sums[j];
+    }
 }
 
-SIMD_CLONES void simd_dots_4x3(const double *const *a, const double *const *b, ptrdiff_t n,
-                               double *out) {
-    const double *a0 = a[0], *a1 = a[1], *a2 = a[2], *a3 = a[3];
-    const double *b0 = b[0], *b1 = b[1], *b2 = b[2];
-    double r0 = 0, r1 = 0, r2 = 0, r3 = 0, s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-    double t0 = 0, t1 = 0, t2 = 0, t3 = 0;
-    for (ptrdiff_t i = 0; i < n; i++) ADD_DOTS(r, b0), ADD_DOTS(s, b1), ADD_DOTS(t, b2);
-    STORE_DOTS(r, out), STORE_DOTS(s, out + 4), STORE_DOTS(t, out + 8);
+/* Adds to out[j] the product of the matrix's j-th listed column with b. BLAS would first have to
+   copy and pack such scattered columns. */
+SIMD_CLONES void simd_add_dots_1(const double *matrix, ptrdiff_t stride, const ptrdiff_t *columns,
+                                 ptrdiff_t count, const double *b, ptrdiff_t n, double *out) {
+    for (ptrdiff_t first = 0; first < count; first += 8) {
+        const double *x0 = COLUMN(0), *x1 = COLUMN(1), *x2 = COLUMN(2), *x3 = COLUMN(3);
+        const double *y0 = COLUMN(4), *y1 = COLUMN(5), *y2 = COLUMN(6), *y3 = COLUMN(7);
+        double r0 = 0, r1 = 0, r2 = 0, r3 = 0, s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+        for (ptrdiff_t i = 0; i < n; i++) ADD_DOTS(r, x, b), ADD_DOTS(s, y, b);
+        add_some(out + first, count - first, r0, r1, r2, r3);
+        add_some(out + first + 4, count - first - 4, s0, s1, s2, s3);
+    }
+}
+
+/* The same for two or three vectors, which are `b_stride` apart. */
+SIMD_CLONES void simd_add_dots_3(const double *matrix, ptrdiff_t stride, const ptrdiff_t *columns,
+                                 ptrdiff_t count, const double *b, ptrdiff_t b_stride, int width,
+                                 ptrdiff_t n, double *out, ptrdiff_t out_stride) {
+    const double *b1 = b + b_stride, *b2 = b + (width - 1) * b_stride;
+    for (ptrdiff_t first = 0; first < count; first += 4) {
+        const double *x0 = COLUMN(0), *x1 = COLUMN(1), *x2 = COLUMN(2), *x3 = COLUMN(3);
+        double r0 = 0, r1 = 0, r2 = 0, r3 = 0, s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+        double t0 = 0, t1 = 0, t2 = 0, t3 = 0;
+        for (ptrdiff_t i = 0; i < n; i++) ADD_DOTS(r, x, b), ADD_DOTS(s, x, b1), ADD_DOTS(t, x, b2);
+        add_some(out + first, count - first, r0, r1, r2, r3);
+        add_some(out + first + out_stride, count - first, s0, s1, s2, s3);
+        if (width == 3) add_some(out + first + 2 * out_stride, count - first, t0, t1, t2, t3);
+    }
 }
 
 #define EACH_LANE _Pragma("omp simd") for (int v = 0; v < 16; v++)

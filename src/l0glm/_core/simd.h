@@ -29,8 +29,11 @@ double simd_damped_squares(const double *x, const double *w, double step, ptrdif
 float simd_squared_norm(const float *x, ptrdiff_t n);
 void simd_moments_3(const void *const *x, int is_single, const double *shift, const double *w,
                     const double *v, ptrdiff_t n, double *sums);
-void simd_dots_4x1(const double *const *a, const double *b, ptrdiff_t n, double *out);
-void simd_dots_4x3(const double *const *a, const double *const *b, ptrdiff_t n, double *out);
+void simd_add_dots_1(const double *matrix, ptrdiff_t stride, const ptrdiff_t *columns,
+                     ptrdiff_t count, const double *b, ptrdiff_t n, double *out);
+void simd_add_dots_3(const double *matrix, ptrdiff_t stride, const ptrdiff_t *columns,
+                     ptrdiff_t count, const double *b, ptrdiff_t b_stride, int width, ptrdiff_t n,
+                     double *out, ptrdiff_t out_stride);
 void simd_transpose_8(const void *const *columns, int is_single, const void *centres,
                       const void *scales, const float *rest, ptrdiff_t n, float *out);
 void simd_add_squares(const float *tile, ptrdiff_t stride, const float *weight, ptrdiff_t n,

@@ -6,6 +6,9 @@ from .working_set cimport Support, WorkingSet
 cdef enum:
     WIDE = 64  # a block with more coefficients is swept in such panels, and never swapped
 
+cdef double COLLINEAR  # a column with less than this share of its square left cannot enter
+cdef double CAUTION  # gains are understated by this share, lest rounding pass for an exact fit
+
 cdef struct State:
     double deviance
     index rank
@@ -29,9 +32,10 @@ cdef class Tableau(Workspace):
     # The least diagonal worth entering for: above rounding, and above what a prior alone gives the
     # twin of a swept column. Infinite if unusable.
     cdef double* floor
-    cdef double* _column
-    cdef double* _scratch
-    cdef double* _small
+    # Room to work in: for one column, for whatever its user reserves, and for the largest block.
+    cdef double* column
+    cdef double* scratch
+    cdef double* small
     cdef Ranked* _ranked
     cdef index* _wanted
 
@@ -44,15 +48,10 @@ cdef class Tableau(Workspace):
     cdef int leave(self, index block) except -1 nogil
     cdef int settle(self, Support support) except -1 nogil
     cdef bint uses(self, index block) noexcept nogil
-    cdef double cost_of(self, index block) noexcept nogil
-    cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil
-    cdef bint may_replace(self, index block, const double* trust, double lead) noexcept nogil
-    cdef int best_pair(self, const double* trust, index* pair) except -1 nogil
-    cdef double kinship(self, index a, index b) noexcept nogil
+    cdef void residualise(self, index j, index size, double* out) noexcept nogil
     cdef void solution(self, double* coef) noexcept nogil
     cdef index _worst_violator(self) noexcept nogil
     cdef index _best_idler(self, Support support) noexcept nogil
-    cdef bint _would_move(self, index j) noexcept nogil
     cdef int _make_room(self, index rank) except -1 nogil
     cdef int _fetch(self, index coefficient) except -1 nogil
     cdef int _pivot(self, index j) except -1 nogil
@@ -61,11 +60,19 @@ cdef class Tableau(Workspace):
     cdef void _remove_row(self, index j) noexcept nogil
     cdef void _claim_row(self, index j) noexcept nogil
     cdef void _set_square_line(self, index j, const double* line) noexcept nogil
-    cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil
+
+
+cdef void update_squares(
+    WorkingSet working, const double* column, double inverse, double* squares
+) noexcept nogil
 
 
 cdef inline bint may_enter(Tableau tableau, index j) noexcept nogil:
     return tableau.diagonal[j] > tableau.floor[j]
+
+
+cdef inline bint would_move(Tableau tableau, index j) noexcept nogil:
+    return may_enter(tableau, j) and tableau.target[j] > tableau.working.lower[j]
 
 
 cdef inline double promise(Tableau tableau, index j) noexcept nogil:

@@ -1,45 +1,35 @@
 """The deviance's quadratic model over the working set, under the sweep operator.
 
 With G the Gram matrix, S the swept coefficients and H the inverse of G[S, S], the row of a swept
-coefficient holds -H on S and H G[S, j] at any other j. Every add, drop and swap then has a closed
-form, and making one costs a rank-one update.
+coefficient holds -H on S and H G[S, j] at any other j. Making an add or a drop then costs a
+rank-one update, and `rating` reads off what each would gain.
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
 
 from .curvature cimport gram_column, has_column
-from .linalg cimport cholesky, solve_lower
 from .memory cimport keep_lowest
-from .vmath cimport add_scaled, copy, dot, largest, padded, pieces, position, vectorised, zero
+from .vmath cimport add_four, add_scaled, copy, padded, pieces, vectorised
 from .working_set cimport coefficients_in, first_coefficient
 
-# A column with less than this share of its square left cannot enter.
-cdef double COLLINEAR = 1e-10
-# Gains are understated by this share, so that rounding cannot pass for an exact fit.
-cdef double CAUTION = 1 - 1e-12
+COLLINEAR = 1e-10
+CAUTION = 1 - 1e-12
 cdef index SPARE_PIVOTS = 8  # beyond two per coefficient, before an active set counts as cycling
 
 
-cdef vectorised residualise(
+cdef vectorised subtract_rows(
     const double* column, const double* rows, const index* owner, index rank, index stride,
     index size, double* out,
 ) noexcept nogil:
-    """Takes four rows at a time, which saves most of the stores."""
-    cdef const double* source = column
     cdef const double* x[4]
     cdef double[4] factor
-    cdef index group, r, k, j
+    cdef index group, r, k
     for group in range(pieces(rank, 4)):
         for k in range(4):
             r = min(4 * group + k, rank - 1)
-            x[k], factor[k] = rows + r * stride, column[owner[r]] if r == 4 * group + k else 0
-        for j in range(size):
-            out[j] = source[j] - (
-                (factor[0] * x[0][j] + factor[1] * x[1][j])
-                + (factor[2] * x[2][j] + factor[3] * x[3][j])
-            )
-        source = out
+            x[k], factor[k] = rows + r * stride, -column[owner[r]] if r == 4 * group + k else 0
+        add_four(factor, x, out if group else column, out, size)
     if rank == 0:
         copy(column, out, size)
 
@@ -86,61 +76,6 @@ cdef void update_squares(
             )
 
 
-cdef vectorised scalar_gains(
-    const double* target, const double* diagonal, const double* row, double shift, double widen,
-    const double* lower, const double* floor, const double* trust, index size, double* out,
-) noexcept nogil:
-    cdef index j
-    cdef double pull, square, gain
-    for j in range(size):
-        pull = max(target[j] + shift * row[j], lower[j])
-        square = diagonal[j] + widen * row[j] * row[j]
-        gain = CAUTION * trust[j] * pull * pull / square
-        out[j] = gain if square > floor[j] else 0
-
-
-cdef vectorised count_rivals(
-    const double* target, const double* diagonal, const double* row, double shift, double widen,
-    const double* lower, const double* floor, const double* trust, double bar, index size,
-    index* out,
-) noexcept nogil:
-    """How many of `scalar_gains` are above `bar`, which needs no division."""
-    cdef index count = 0, j
-    cdef double pull, square
-    for j in range(size):
-        pull = max(target[j] + shift * row[j], lower[j])
-        square = diagonal[j] + widen * row[j] * row[j]
-        count += (square > floor[j]) & (trust[j] * pull * pull > bar * square)
-    out[0] = count
-
-
-cdef double quadratic_form(
-    double* matrix, double* vector, index size, const double* floor, const double* lower
-) noexcept nogil:
-    """v' inverse(M) v by elimination, without the pivots that floor and lower rule out."""
-    cdef double result = 0, factor
-    cdef index j, i
-    if size > WIDE and (lower == NULL or largest(lower, size) < 0):
-        for j in range(size):
-            if matrix[j + j * size] > (floor[j] if floor else 0):
-                matrix[j + j * size] *= 1 + COLLINEAR
-            else:
-                matrix[j + j * size], vector[j] = 1e300, 0
-        j = cholesky(matrix, size, size)
-        solve_lower(matrix, j, size, vector, False)
-        return dot(vector, vector, j)
-    for j in range(size):
-        if matrix[j + j * size] > (floor[j] if floor else 0) and (
-            lower == NULL or vector[j] > lower[j]
-        ):
-            result += vector[j] * vector[j] / matrix[j + j * size]
-            for i in range(j + 1, size):
-                factor = matrix[i + j * size] / matrix[j + j * size]
-                vector[i] -= factor * vector[j]
-                add_scaled(-factor, matrix + i + j * size, matrix + i + i * size, size - i)
-    return result
-
-
 cdef class Tableau(Workspace):
     def __init__(self, WorkingSet working, Gram gram):
         self.working, self.gram = working, gram
@@ -170,7 +105,7 @@ cdef class Tableau(Workspace):
         self.indices(&self.now.places, 2 * size)
         self.row_of, self.owner = self.now.places, self.now.places + size
         self.doubles(&self.floor, size)
-        self.doubles(&self._column, size)
+        self.doubles(&self.column, size)
         self.gram.keep_up()
         self.gram.fetch(support.columns, count)
         if self.n_squares:
@@ -192,7 +127,7 @@ cdef class Tableau(Workspace):
                 )
                 if self.n_squares:
                     self.squares[r] += ridge
-        self.doubles(&self._small, most * (most + 1))
+        self.doubles(&self.small, most * (most + 1))
 
         self.now.deviance, self.now.rank = deviance, 0
         for block in range(self.working.n_blocks):
@@ -236,9 +171,15 @@ cdef class Tableau(Workspace):
                 self._wanted[j + 1] = self._ranked[j].item
         return self.gram.fetch(self._wanted, count + 1)
 
+    cdef void residualise(self, index j, index size, double* out) noexcept nogil:
+        """The start of a fetched Gram column, less what the swept coefficients account for."""
+        subtract_rows(
+            gram_column(self.gram, j), self.rows, self.owner, self.now.rank, self.stride, size, out
+        )
+
     cdef int _pivot(self, index j) except -1 nogil:
         """Sweeps coefficient j in or out. Returns whether it could."""
-        cdef double* column = self._column
+        cdef double* column = self.column
         cdef index size = self.size, stride = self.stride, row = self.row_of[j], r
         cdef double sign = 1 if row < 0 else -1
         cdef double ridge = self.working.ridge(j // self.working.width) if self.working.prior else 0
@@ -248,10 +189,7 @@ cdef class Tableau(Workspace):
             if not has_column(self.gram, j // self.working.width):
                 self._fetch(j)
             self._make_room(self.now.rank + 1)
-            residualise(
-                gram_column(self.gram, j), self.rows, self.owner, self.now.rank, stride, size,
-                column
-            )
+            self.residualise(j, size, column)
             for r in range(self.now.rank):
                 column[self.owner[r]] = self.rows[r * stride + j]
             column[j] += ridge
@@ -368,12 +306,9 @@ cdef class Tableau(Workspace):
             block = support.members[member] if member >= 0 else -1 - member
             first = first_coefficient(self.working, block)
             for j in range(first, first + coefficients_in(self.working, block)):
-                if self._would_move(j) and promise(self, j) > most:
+                if would_move(self, j) and promise(self, j) > most:
                     best, most = j, promise(self, j)
         return best
-
-    cdef bint _would_move(self, index j) noexcept nogil:
-        return may_enter(self, j) and self.target[j] > self.working.lower[j]
 
     cdef bint uses(self, index block) noexcept nogil:
         cdef index first = first_coefficient(self.working, block), j
@@ -381,124 +316,6 @@ cdef class Tableau(Workspace):
             if self.row_of[j] >= 0:
                 return True
         return False
-
-    cdef double cost_of(self, index block) noexcept nogil:
-        """How much the deviance rises if this block of the model leaves."""
-        if self.working.scalar:
-            return -promise(self, block) if self.row_of[block] >= 0 else 0
-        cdef index first = first_coefficient(self.working, block)
-        cdef index size = coefficients_in(self.working, block), a
-        cdef const double* square = self.squares + self.working.square_start[block]
-        for a in range(size * size):
-            self._small[size + a] = -square[a]
-        for a in range(size):
-            self._small[a] = self.target[first + a]
-            if self.row_of[first + a] < 0:
-                self._small[size + a * (size + 1)] = 0
-        return quadratic_form(self._small + size, self._small, size, NULL, NULL)
-
-    cdef int gains(self, index leaving, const double* trust, double* out) except -1 nogil:
-        """How much each block would lower the deviance once `leaving` (or -1) has left."""
-        cdef const double* row = self.target
-        cdef double widen = 0, shift = 0
-        if not self.working.scalar:
-            return self._block_gains(leaving, trust, out)
-        if leaving >= 0 and self.row_of[leaving] >= 0:
-            row, widen = self.rows + self.row_of[leaving] * self.stride, -1 / self.diagonal[leaving]
-            shift = widen * self.target[leaving]
-        scalar_gains(
-            self.target, self.diagonal, row, shift, widen, self.working.lower, self.floor, trust,
-            self.size, out,
-        )
-        if leaving >= 0:
-            out[leaving] = 0
-        return 0
-
-    cdef bint may_replace(self, index block, const double* trust, double lead) noexcept nogil:
-        """False if no swap of this block would lower the deviance by more than `lead`."""
-        cdef index rivals = 1
-        cdef double widen
-        if self.working.scalar and self.row_of[block] >= 0:
-            widen = -1 / self.diagonal[block]
-            count_rivals(
-                self.target, self.diagonal, self.rows + self.row_of[block] * self.stride,
-                widen * self.target[block], widen, self.working.lower, self.floor, trust,
-                self.cost_of(block) + lead, self.size, &rivals,
-            )
-        return rivals > 0
-
-    cdef int _block_gains(self, index leaving, const double* trust, double* out) except -1 nogil:
-        """Sweeps the leaving block out of a copy of the margins and of its own rows."""
-        cdef index first = first_coefficient(self.working, leaving) if leaving >= 0 else 0
-        cdef index size = coefficients_in(self.working, leaving) if leaving >= 0 else 0
-        cdef index stride = self.stride, a, b, block
-        if size > WIDE:
-            zero(out, self.working.n_blocks)
-            return 0
-        self.doubles(&self._scratch, (1 + size) * stride + self.n_squares)
-        cdef double* target = self._scratch
-        cdef double* squares = target + stride
-        cdef double* rows = squares + self.n_squares
-        cdef double* row
-        copy(self.target, target, self.size)
-        copy(self.squares, squares, self.n_squares)
-        for a in range(size):
-            if self.row_of[first + a] >= 0:
-                row = rows + a * stride
-                copy(self.rows + self.row_of[first + a] * stride, row, self.size)
-                for b in range(a):
-                    if self.row_of[first + b] >= 0:
-                        add_scaled(
-                            -row[first + b] / rows[b * stride + first + b], rows + b * stride,
-                            row, self.size,
-                        )
-                add_scaled(-target[first + a] / row[first + a], row, target, self.size)
-                update_squares(self.working, row, 1 / row[first + a], squares)
-
-        for block in range(self.working.n_blocks):
-            first = first_coefficient(self.working, block)
-            size = coefficients_in(self.working, block)
-            out[block] = 0
-            if not trust[block] or block == leaving:
-                continue
-            if size <= WIDE or (leaving < 0 and self.row_of[first] < 0):
-                out[block] = CAUTION * trust[block] * quadratic_form(
-                    squares + self.working.square_start[block], target + first, size,
-                    self.floor + first, self.working.lower + first,
-                )
-        return 0
-
-    cdef int best_pair(self, const double* trust, index* pair) except -1 nogil:
-        """The two single columns that gain most together. It takes the whole Gram matrix."""
-        cdef double most = 0, gain, shift
-        cdef index j
-        self.gram.fetch(self.working.all_columns, self.working.n_columns)
-        self.doubles(&self._scratch, self.size)
-        for j in range(1, self.size):
-            if trust[j] and self._would_move(j):
-                residualise(
-                    gram_column(self.gram, j), self.rows, self.owner, self.now.rank, self.stride, j,
-                    self._column,
-                )
-                shift = self.target[j] / self.diagonal[j]
-                scalar_gains(
-                    self.target, self.diagonal, self._column, -shift, -1 / self.diagonal[j],
-                    self.working.lower, self.floor, trust, j, self._scratch,
-                )
-                gain = largest(self._scratch, j)
-                if gain > 0 and gain + trust[j] * shift * self.target[j] > most:
-                    most = gain + trust[j] * shift * self.target[j]
-                    pair[0], pair[1] = j, position(self._scratch, gain, j)
-        return most > 0
-
-    cdef double kinship(self, index a, index b) noexcept nogil:
-        """How correlated the estimates of two blocks of the model are, by their first entries."""
-        cdef index i = first_coefficient(self.working, a), j = first_coefficient(self.working, b)
-        if self.row_of[i] < 0 or self.row_of[j] < 0:
-            return 0
-        return fabs(self.rows[self.row_of[i] * self.stride + j]) / sqrt(
-            self.diagonal[i] * self.diagonal[j]
-        )
 
     cdef void solution(self, double* coef) noexcept nogil:
         cdef index j

@@ -35,8 +35,14 @@ cdef extern from "simd.h" nogil:
         const void** x, bint is_single, const double* shift, const double* w, const double* v,
         index n, double* sums,
     )
-    void dots_4x1 "simd_dots_4x1"(const double** a, const double* b, index n, double* out)
-    void dots_4x3 "simd_dots_4x3"(const double** a, const double** b, index n, double* out)
+    void add_dots_1 "simd_add_dots_1"(
+        const double* matrix, index stride, const index* columns, index count, const double* b,
+        index n, double* out,
+    )
+    void add_dots_3 "simd_add_dots_3"(
+        const double* matrix, index stride, const index* columns, index count, const double* b,
+        index b_stride, int width, index n, double* out, index out_stride,
+    )
     void transpose_8 "simd_transpose_8"(
         const void** columns, bint is_single, const void* centres, const void* scales,
         const float* rest, index n, float* out,
@@ -68,6 +74,18 @@ cdef inline void add_scaled(double factor, const double* x, double* out, index n
     cdef index i
     for i in range(n):
         out[i] += factor * x[i]
+
+
+cdef inline void add_four(
+    const double* factor, const double** x, const double* source, double* out, index n
+) noexcept nogil:
+    """`source` plus four scaled vectors, for a quarter of the stores."""
+    cdef index i
+    for i in range(n):
+        out[i] = source[i] + (
+            (factor[0] * x[0][i] + factor[1] * x[1][i])
+            + (factor[2] * x[2][i] + factor[3] * x[3][i])
+        )
 
 
 cdef inline index pieces(index n, index size) noexcept nogil:

@@ -19,8 +19,8 @@ cdef class WideTableau(Tableau):
             if (self.row_of[j] < 0) != entering or self.working.lower[j] == 0:
                 return False
         self._make_room(rank + WIDE)
-        self.doubles(&self._scratch, WIDE * (stride + rank))
-        cdef double* panel = self._scratch
+        self.doubles(&self.scratch, WIDE * (stride + rank))
+        cdef double* panel = self.scratch
         cdef double* on_rows = panel + WIDE * stride  # WIDE x rank
         for b in range(WIDE):
             j = first + b
@@ -47,13 +47,13 @@ cdef class WideTableau(Tableau):
         # With the panel's own entries cleared, and -sign as its diagonal, one update does all.
         copy(self.target + first, pull, WIDE)
         solve_lower(factor, WIDE, WIDE, pull, False)
-        zero(self._column, size)
+        zero(self.column, size)
         for b in range(WIDE):
             if not entering:
                 self._remove_row(first + b)
             zero(panel + first + b * stride, WIDE)
             panel[first + b + b * stride], self.target[first + b] = -sign, 0
-            self._set_square_line(first + b, self._column)
+            self._set_square_line(first + b, self.column)
         divide_by_factor(factor, WIDE, True, panel, size, stride)
         self.now.deviance -= sign * dot(pull, pull, WIDE)
         add_outer(-sign, size, 1, WIDE, panel, stride, pull, 1, self.target, stride)
