@@ -7,28 +7,39 @@ from libc.stdint cimport uint64_t
 from .dense_cross cimport cross_array
 from .design cimport Design, Probe
 from .strided cimport (
-    ACROSS, LINE, Grid, Layout, Part, cut, layout_of, line_at, part_of, real, real_line_at,
+    ACROSS, LINE, Grid, Layout, Part, cut, entry_at, layout_of, line_at, part_of, real_line_at,
 )
 from .threads cimport spread_alike, worthwhile
-from .vmath cimport add_scaled, copy, index, moments_3, pieces, total, vectorised, zero
+from .vmath cimport (
+    STREAMS, add_row_moments, add_scaled, index, largest, moments_3, padded, pieces, position,
+    total, vectorised, zero,
+)
 
 import numpy as np
 
 cdef enum:
-    ROWS = 8  # that are summed together, in a row-major array
     PASS_ENTRIES = 1 << 26  # read between two chances to interrupt
     LONGEST_STRETCH = 16 * LINE
     GATHERED_COLUMNS = 16  # that a thread takes at a time, in a column-major array
     GATHERED_ROWS = 64  # in a row-major one, whose cache lines must last until the next column
     RUN = 16  # entries that are tested for zero together
 
+# With d = x - shift, the sums of w d, w d^2 and v d. The shift is the column's own value in the
+# heaviest row, so that they stay accurate however far it is from zero.
+cdef enum:
+    FIRST
+    SECOND
+    PRODUCT
+    SHIFT
+    N_SUMS
+
 cdef struct Sums:
     Grid grid
     const double* weight
     const double* vector
-    index heaviest  # sums about a column's own value in this row are accurate however large it is
-    double* shift  # gets those values
-    double* out  # three per slab and column
+    index heaviest
+    double* out  # for each slab, N_SUMS vectors over the columns
+    index stride
 
 cdef struct Gathering:
     Grid grid  # `first` is a row here
@@ -39,103 +50,86 @@ cdef struct Gathering:
     index stride
 
 
-cdef vectorised add_row_moments(
-    const real** rows, const double* shift, const double* w, const double* v, index n,
-    double* out,
-) noexcept nogil:
-    """`moments_3` across ROWS rows at once; the three sums lie LINE apart."""
-    cdef double[3 * LINE] sums  # a local array, which the compiler knows to overlap no row
-    cdef double first, second, product, d
-    cdef index r, j
-    for j in range(n):
-        first = second = product = 0
-        for r in range(ROWS):
-            d = rows[r][j] - shift[j]
-            first += w[r] * d
-            second += w[r] * d * d
-            product += v[r] * d
-        sums[j], sums[LINE + j], sums[2 * LINE + j] = first, second, product
-    for r in range(3):
-        add_scaled(1, sums + r * LINE, out + r * LINE, n)
-
-
-cdef void sum_down(const Sums* job, Part part, const double* shifts, double* out) noexcept nogil:
+cdef void sum_down(const Sums* job, Part part, double* out) noexcept nogil:
     """Three columns at a time, far apart, so that memory is read in three long streams."""
     cdef const Layout* layout = job.grid.layout
-    cdef index first = job.grid.first + part.first, gap = pieces(part.count, 3), step, row, n, column, s
+    cdef index first = job.grid.first + part.first, gap = pieces(part.count, 3)
+    cdef index step, row, n, column, s, k
     cdef double[3 * LINE] buffer
     cdef const void* lines[3]
     cdef double[3] shift
     cdef double[9] sums
-    zero(out, 3 * part.count)
     for step in range(gap):
         row = part.first_row
         while row < part.end_row:
             n = min(LINE, part.end_row - row)
             for s in range(3):  # the last few columns are padded with repeats
                 column = min(step + s * gap, part.count - 1)
-                shift[s] = shifts[column]
+                shift[s] = out[SHIFT * job.stride + column]
                 lines[s] = real_line_at(layout, row, first + column, n, buffer + s * LINE)
             moments_3(lines, layout.is_single, shift, job.weight + row, job.vector + row, n, sums)
             for s in range(pieces(part.count - step, gap)):
-                add_scaled(1, sums + 3 * s, out + 3 * (step + s * gap), 3)
+                for k in range(3):
+                    out[k * job.stride + step + s * gap] += sums[3 * s + k]
             row += LINE
 
 
-cdef void sum_along(const Sums* job, Part part, const double* shift, double* out) noexcept nogil:
-    cdef index column = job.grid.first + part.first, row, n, j, s
-    cdef double[3 * LINE] sums
-    cdef double[ROWS * LINE] buffer
-    cdef const void* lines[ROWS]
-    cdef double[ROWS] w, v
-    zero(sums, 3 * LINE)
-    row = part.first_row
+cdef void sum_along(const Sums* job, Part part, double* out) noexcept nogil:
+    """STREAMS rows at a time, each across the whole part."""
+    cdef const Layout* layout = job.grid.layout
+    cdef index first = job.grid.first + part.first, row = part.first_row, n, piece, count, s
+    cdef double[STREAMS * LINE] buffer
+    cdef const void* lines[STREAMS]
+    cdef double[STREAMS] w, v
     while row < part.end_row:
-        n = min(ROWS, part.end_row - row)
-        for s in range(ROWS):  # the last few rows are padded with weightless repeats
+        n = min(STREAMS, part.end_row - row)
+        for s in range(STREAMS):  # the last few rows are padded with weightless repeats
             w[s] = job.weight[row + s] if s < n else 0
             v[s] = job.vector[row + s] if s < n else 0
-            lines[s] = real_line_at(
-                job.grid.layout, row + min(s, n - 1), column, part.count, buffer + s * LINE
+        for piece in range(pieces(part.count, LINE)):
+            count = min(LINE, part.count - piece * LINE)
+            for s in range(STREAMS):
+                lines[s] = real_line_at(
+                    layout, row + min(s, n - 1), first + piece * LINE, count, buffer + s * LINE
+                )
+            add_row_moments(
+                lines, layout.is_single, out + SHIFT * job.stride + piece * LINE, w, v, count,
+                out + piece * LINE, job.stride,
             )
-        if job.grid.layout.is_single:
-            add_row_moments[float](<const float**>lines, shift, w, v, part.count, sums)
-        else:
-            add_row_moments[double](<const double**>lines, shift, w, v, part.count, sums)
-        row += ROWS
-    for j in range(part.count):
-        for s in range(3):
-            out[3 * j + s] = sums[s * LINE + j]
+        row += STREAMS
 
 
 cdef void sum_item(void* context, index item, int thread) noexcept nogil:
     cdef Sums* job = <Sums*>context
+    cdef const Layout* layout = job.grid.layout
     cdef Part part = part_of(&job.grid, item)
-    cdef double* out = job.out + 3 * (part.slab * job.grid.count + part.first)
-    cdef double[LINE] buffer
-    cdef const double* shift = line_at(
-        job.grid.layout, job.heaviest, job.grid.first + part.first, False, part.count, buffer
+    cdef double* out = job.out + N_SUMS * part.slab * job.stride + part.first
+    cdef index k
+    for k in range(SHIFT):
+        zero(out + k * job.stride, part.count)
+    layout.read(
+        entry_at(layout, job.heaviest, job.grid.first + part.first), layout.column_step,
+        part.count, out + SHIFT * job.stride,
     )
-    if part.slab == 0:
-        copy(shift, job.shift + part.first, part.count)
-    if job.grid.layout.by_columns:
-        sum_down(job, part, shift, out)
+    if layout.by_columns:
+        sum_down(job, part, out)
     else:
-        sum_along(job, part, shift, out)
+        sum_along(job, part, out)
 
 
 cdef vectorised finish_moments(
-    const double* sums, double share, double vector_sum, index count, double* mean,
+    const double* sums, index stride, double share, double vector_sum, index count, double* mean,
     double* deviation, double* product,
 ) noexcept nogil:
-    """`mean` holds the shifts at first."""
     cdef double offset
     cdef index j
     for j in range(count):
-        offset = sums[3 * j] * share
-        mean[j] += offset
-        deviation[j] = sqrt(abs(sums[3 * j + 1] * share - offset * offset))
-        product[j] = sums[3 * j + 2] - offset * vector_sum
+        offset = sums[FIRST * stride + j] * share
+        deviation[j] = sqrt(abs(sums[SECOND * stride + j] * share - offset * offset))
+    for j in range(count):
+        offset = sums[FIRST * stride + j] * share
+        mean[j] = sums[SHIFT * stride + j] + offset
+        product[j] = sums[PRODUCT * stride + j] - offset * vector_sum
 
 
 cdef vectorised shift_and_scale(
@@ -191,19 +185,22 @@ cdef class DenseDesign(Design):
         double* mean, double* deviation, double* product,
     ) except -1 nogil:
         cdef Grid grid = cut(&self.layout, self.n, first, count)
-        cdef index heaviest = 0, j, slab
-        for j in range(self.n):
-            if weight[j] > weight[heaviest]:
-                heaviest = j
-        probe.doubles(&probe.partial_sums, 3 * grid.slabs * count)
-        cdef double* sums = probe.partial_sums
-        cdef Sums job = Sums(grid, weight, vector, heaviest, mean, sums)
         cdef int threads = worthwhile(probe.threads, self.n * count)
+        cdef index heaviest = position(weight, largest(weight, self.n), self.n)
+        cdef index stride = padded(count), slab, k
+        if not self.layout.by_columns:  # the longer the runs, the faster memory is read
+            grid.chunk = max(grid.chunk, pieces(count, 2 * threads))
+            grid.chunks = pieces(count, grid.chunk)
+        probe.doubles(&probe.partial_sums, N_SUMS * grid.slabs * stride)
+        cdef double* sums = probe.partial_sums
+        cdef Sums job = Sums(grid, weight, vector, heaviest, sums, stride)
         spread_alike(sum_item, &job, grid.chunks * grid.slabs, threads)
         for slab in range(1, grid.slabs):
-            add_scaled(1, sums + 3 * slab * count, sums, 3 * count)
+            for k in range(SHIFT):
+                add_scaled(1, sums + (N_SUMS * slab + k) * stride, sums + k * stride, count)
         finish_moments(
-            sums, 1 / total(weight, self.n), total(vector, self.n), count, mean, deviation, product
+            sums, stride, 1 / total(weight, self.n), total(vector, self.n), count, mean, deviation,
+            product,
         )
         return 0
 

@@ -7,17 +7,16 @@ from libc.float cimport FLT_MAX
 from libc.string cimport memcpy, memset
 
 from .strided cimport LINE, Layout, Part, entry_at, part_of, real, real_line_at
-from .threads cimport spread_alike, worthwhile
+from .threads cimport APART, spread, worthwhile
 from .vmath cimport (
-    LANES, NARROW, STREAMS, Ahead, add_squares, cross_6x16, odd_lines, pieces, transpose_8,
-    vectorised,
+    LANES, NARROW, STREAMS, Ahead, add_squares, cross_6x16, odd_lines, pieces, standardise_8,
+    transpose_8, vectorised,
 )
 
 cdef enum:
-    DEPTH = 96  # rows in a tile of a row-major array; a column-major one's is LINE x LANES
-    BREADTH = 192  # and its columns
-    ROW_STEP = 208  # between its rows: an odd number of cache lines
-    TOGETHER = 6  # rows that are standardised at once
+    DEPTH = 64  # rows in a tile of a row-major array; a column-major one's is LINE x LANES
+    BREADTH = 256  # and its columns
+    ROW_STEP = 272  # between its rows: an odd number of cache lines
     CACHE_LINE = 64  # bytes
 
 cdef struct Job:
@@ -57,39 +56,20 @@ cdef void round_standard(
         rounded_centre[j] = rounded_scale[j] = rest[j] = 0
 
 
-cdef vectorised standardise_rows(
-    const real** lines, const real* centre, const real* scale, const float* rest, index n,
-    float* out,
-) noexcept nogil:
-    """TOGETHER rows, which share the loads of their centres and scales."""
-    cdef const real* x[TOGETHER]
-    cdef float[TOGETHER] z
-    cdef index i, j
-    for i in range(TOGETHER):
-        x[i] = lines[i]
-    for j in range(n):
-        for i in range(TOGETHER):
-            z[i] = <float>((x[i][j] - centre[j]) * scale[j])
-            if real is float:
-                z[i] -= rest[j]
-        for i in range(TOGETHER):
-            out[i * ROW_STEP + j] = z[i]
-
-
 cdef void fill_by_rows(
     const Grid* grid, Work* work, Tile tile, const real* centre, const real* scale
 ) noexcept nogil:
     cdef index first = grid.first + work.part.first + tile.offset, group, top, i, row
-    cdef double[TOGETHER * BREADTH] buffer
-    cdef const void* lines[TOGETHER]
-    for group in range(pieces(tile.n, TOGETHER)):
-        top = group * TOGETHER
-        for i in range(TOGETHER):  # the last few rows are padded with repeats
+    cdef double[STREAMS * BREADTH] buffer
+    cdef const void* lines[STREAMS]
+    for group in range(pieces(tile.n, STREAMS)):
+        top = group * STREAMS
+        for i in range(STREAMS):  # the last few rows are padded with repeats
             row = tile.row + min(top + i, tile.n - 1)
             lines[i] = real_line_at(grid.layout, row, first, tile.count, buffer + i * BREADTH)
-        standardise_rows(
-            <const real**>lines, centre + tile.offset, scale + tile.offset,
-            work.rest + tile.offset, tile.count, work.tile + top * ROW_STEP,
+        standardise_8(
+            lines, real is float, centre + tile.offset, scale + tile.offset,
+            work.rest + tile.offset, tile.count, work.tile + top * ROW_STEP, ROW_STEP,
         )
 
 
@@ -129,20 +109,28 @@ cdef Tile following(const Layout* layout, Part part, Tile tile) noexcept nogil:
     return tile_at(layout, part, below, 0)
 
 
-cdef void multiply(const Job* job, Probe probe, Work* work, Tile tile, Tile upcoming) noexcept nogil:
+cdef void multiply(
+    const Job* job, Probe probe, Work* work, Tile tile, Tile upcoming
+) noexcept nogil:
     """Meanwhile the `upcoming` tile is fetched, STREAMS of its lines at a time."""
     cdef const Layout* layout = job.grid.layout
     cdef bint down = layout.by_columns
     cdef index step = LANES if down else ROW_STEP, lines = LANES if down else DEPTH
-    cdef index length = tile.n * layout.row_step if down else tile.count * layout.column_step
+    cdef index entry = max(layout.row_step if down else layout.column_step, 1)  # bytes
+    cdef index length = (tile.n if down else tile.count) * entry
     cdef const char* start = entry_at(
         layout, upcoming.row, job.grid.first + work.part.first + upcoming.offset
     )
-    cdef Ahead ahead = Ahead(start, layout.column_step if down else layout.row_step)
+    cdef index groups = pieces(probe.n_vectors, NARROW)
+    # At the pace that takes all the calls, so that none has to wait for memory.
+    cdef Ahead ahead = Ahead(
+        start, layout.column_step if down else layout.row_step,
+        min(pieces(LANES * entry, groups), CACHE_LINE),
+    )
     cdef index line = 0, fetched = 0, strip, group, place
     for strip in range(pieces(tile.count, LANES)):
         place = tile.offset + strip * LANES
-        for group in range(pieces(probe.n_vectors, NARROW)):
+        for group in range(groups):
             ahead.start = start + line * ahead.step + fetched if line < lines else NULL
             cross_6x16(
                 probe.vectors + tile.row + group * NARROW * probe.vector_step, 1,
@@ -150,7 +138,7 @@ cdef void multiply(const Job* job, Probe probe, Work* work, Tile tile, Tile upco
                 work.products + group * NARROW * work.stride + place, work.stride,
                 tile.row > work.part.first_row, ahead,
             )
-            fetched += CACHE_LINE * pieces(tile.n, STREAMS)
+            fetched += ahead.pace * pieces(tile.n, STREAMS)
             if fetched >= length:
                 line, fetched = line + STREAMS, 0
         if job.norms:
@@ -199,7 +187,7 @@ cdef void collect(const Job* job, Probe probe, Part part, float* partial) noexce
     cdef index size = partial_size(&job.grid, probe), stride = odd_lines(job.grid.chunk), slab, v
     cdef size_t length = part.count * sizeof(float)
     for slab in range(1, job.grid.slabs):
-        add_floats(partial + slab * size, partial, size)
+        add_floats(partial + slab * (size + APART), partial, size)
     for v in range(probe.n_vectors):
         memcpy(job.out + part.first + v * job.stride, partial + v * stride, length)
     if job.norms:
@@ -207,7 +195,7 @@ cdef void collect(const Job* job, Probe probe, Part part, float* partial) noexce
 
 
 cdef inline index tile_size(const Layout* layout) noexcept nogil:
-    return LINE * LANES if layout.by_columns else DEPTH * ROW_STEP
+    return (LINE * LANES if layout.by_columns else DEPTH * ROW_STEP) + APART
 
 
 cdef void cross_part(const Job* job, Probe probe, index item, int thread) noexcept nogil:
@@ -216,7 +204,8 @@ cdef void cross_part(const Job* job, Probe probe, index item, int thread) noexce
     cdef Work work
     work.part, work.stride = part_of(&job.grid, item), odd_lines(job.grid.chunk)
     work.tile = probe.tiles + thread * tile_size(job.grid.layout)
-    work.products = probe.partial_products + (thread if job.grid.slabs == 1 else item) * size
+    work.products = probe.partial_products
+    work.products += (thread if job.grid.slabs == 1 else item) * (size + APART)
     if job.norms or job.grid.slabs > 1:
         memset(work.products, 0, size * sizeof(float))
     if job.grid.layout.is_single:
@@ -235,8 +224,8 @@ cdef int cross_array(
     Grid grid, Probe probe, float* out, index stride, float* norms
 ) except -1 nogil:
     cdef index tiles = probe.threads * tile_size(grid.layout), items = grid.chunks * grid.slabs, i
-    cdef index size = partial_size(&grid, probe), chunk
-    probe.floats(&probe.partial_products, (probe.threads if grid.slabs == 1 else items) * size)
+    cdef index step = partial_size(&grid, probe) + APART, chunk
+    probe.floats(&probe.partial_products, (probe.threads if grid.slabs == 1 else items) * step)
     probe.floats(&probe.tiles, tiles + grid.n)
     if probe.clean_tiles < tiles:  # the kernel reads spare columns, which must not slow it
         memset(probe.tiles, 0, tiles * sizeof(float))
@@ -244,8 +233,8 @@ cdef int cross_array(
     cdef Job job = Job(grid, <void*>probe, probe.tiles + tiles, out, stride, norms)
     for i in range(grid.n if norms else 0):
         job.weight[i] = <float>probe.weight[i]
-    spread_alike(cross_item, &job, items, worthwhile(probe.threads, 4.0 * grid.n * grid.count))
+    spread(cross_item, &job, items, worthwhile(probe.threads, 4.0 * grid.n * grid.count))
     for chunk in range(grid.chunks if grid.slabs > 1 else 0):
         i = chunk * grid.slabs
-        collect(&job, probe, part_of(&grid, i), probe.partial_products + i * size)
+        collect(&job, probe, part_of(&grid, i), probe.partial_products + i * step)
     return 0

@@ -4,7 +4,7 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from .linalg cimport cholesky, invert_lower
-from .threads cimport spread_alike, worthwhile
+from .threads cimport APART, spread_alike, worthwhile
 from .vmath cimport LANES, NARROW, Ahead, cross_6x16, pieces, vectorised
 
 cdef enum:
@@ -39,7 +39,7 @@ cdef void transform(
             cross_6x16(
                 matrix + row * row_step + first * column_step, column_step, row_step,
                 chunk + first * CHUNK + lane, CHUNK, end - first, out + row * CHUNK + lane,
-                CHUNK, False, Ahead(NULL, 0),
+                CHUNK, False, Ahead(NULL, 0, 0),
             )
 
 
@@ -133,7 +133,8 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
 
 
 cdef void score_item(void* context, index item, int thread) noexcept nogil:
-    cdef float* scratch = (<Scorer>context)._scratch + thread * scratch_size(<Scorer>context)
+    cdef float* scratch = (<Scorer>context)._scratch
+    scratch += thread * (scratch_size(<Scorer>context) + APART)
     cdef index end = pieces((<Scorer>context)._count, CHUNK), chunk
     for chunk in range(item * CHUNKS_PER_ITEM, min((item + 1) * CHUNKS_PER_ITEM, end)):
         score_chunk(<Scorer>context, chunk * CHUNK, scratch)
@@ -159,7 +160,7 @@ cdef class Scorer(Workspace):
         self.floats(&self._inverse_factor, rounded(k) ** 2)
         memset(self._inverse_factor, 0, rounded(k) ** 2 * sizeof(float))
         self.floats(&self._variance, k)
-        self.floats(&self._scratch, panel.probe.threads * scratch_size(self))
+        self.floats(&self._scratch, panel.probe.threads * (scratch_size(self) + APART))
 
         cdef double* factor = self._gram + k * k
         panel.gram(basis, k, basis, k, weight, self._gram, k)

@@ -94,6 +94,23 @@ SIMD_CLONES ptrdiff_t simd_position(const double *x, double value, ptrdiff_t n) 
 #define STANDARD_double(x, j) (((x) - centre[j]) * scale[j])
 #define STANDARD_float(x, j) (((x) - centre[j]) * scale[j] - rest[j])
 
+#define STANDARDISE_8(type)                                                     \
+    const type *x[8], *centre = centres, *scale = scales;                       \
+    memcpy(x, rows, sizeof x);                                                  \
+    _Pragma("omp simd") for (ptrdiff_t j = 0; j < n; j++)                       \
+        for (int i = 0; i < 8; i++) out[i * stride + j] = (float)STANDARD_##type(x[i][j], j)
+
+/* Standardises n columns of 8 rows. Their centres and scales have the rows' type. */
+SIMD_CLONES void simd_standardise_8(const void *const *rows, int is_single, const void *centres,
+                                    const void *scales, const float *restrict rest, ptrdiff_t n,
+                                    float *restrict out, ptrdiff_t stride) {
+    if (is_single) {
+        STANDARDISE_8(float);
+    } else {
+        STANDARDISE_8(double);
+    }
+}
+
 /* Compilers do not find the shuffles that turn four rows at once. */
 #if defined(__clang__) || __GNUC__ >= 12
 typedef double four_double __attribute__((vector_size(32), aligned(8), may_alias));
@@ -128,7 +145,7 @@ typedef float eight_float __attribute__((vector_size(32), aligned(4), may_alias)
     for (; i < n; i++)                                                                   \
         for (int j = 0; j < 8; j++) out[16 * i + j] = (float)STANDARD_##type(x[j][i], j)
 
-/* Standardises 8 columns into rows that are 16 apart. All but `rest` have the columns' type. */
+/* Likewise n rows of 8 columns, which it turns into rows that are 16 apart. */
 SIMD_CLONES void simd_transpose_8(const void *const *columns, int is_single, const void *centres,
                                   const void *scales, const float *restrict rest, ptrdiff_t n,
                                   float *restrict out) {
@@ -139,11 +156,36 @@ SIMD_CLONES void simd_transpose_8(const void *const *columns, int is_single, con
     }
 }
 
+#define ROW_MOMENTS(type)                                                                      \
+    const type *x[8];                                                                          \
+    memcpy(x, rows, sizeof x);                                                                 \
+    _Pragma("omp simd") for (ptrdiff_t j = 0; j < n; j++) {                                    \
+        double first = sums[j], second = sums[stride + j], product = sums[2 * stride + j];     \
+        for (int i = 0; i < 8; i++) {                                                          \
+            const double d = x[i][j] - shift[j], weighted = w[i] * d;                          \
+            first += weighted, second += weighted * d, product += v[i] * d;                    \
+        }                                                                                      \
+        sums[j] = first, sums[stride + j] = second, sums[2 * stride + j] = product;            \
+    }
+
+/* For n columns, with d = x - shift, adds 8 rows to the sums of w d, w d^2 and v d, which lie
+   `stride` apart. */
+SIMD_CLONES void simd_add_row_moments(const void *const *rows, int is_single, const double *shift,
+                                      const double *restrict w, const double *restrict v,
+                                      ptrdiff_t n, double *restrict sums, ptrdiff_t stride) {
+    if (is_single) {
+        ROW_MOMENTS(float)
+    } else {
+        ROW_MOMENTS(double)
+    }
+}
+
 /* From here on, sums may be taken in any order. */
 #if defined(__clang__)
 #pragma clang fp reassociate(on)
 #elif defined(__GNUC__)
 #pragma GCC optimize("associative-math", "no-signed-zeros", "no-trapping-math", "unroll-loops")
+#pragma GCC optimize("no-tree-loop-distribute-patterns") /* or sums leave their registers */
 #elif defined(_MSC_VER)
 #pragma float_control(precise, off)
 #endif
@@ -183,7 +225,7 @@ SIMD_CLONES double simd_damped_squares(const double *x, const double *w, double 
     return sum;
 }
 
-/* For three columns, with d = x - shift: the sums of w d, w d^2 and v d. */
+/* The sums of `simd_add_row_moments`, down three columns. */
 #define ADD_MOMENTS(j)                                       \
     d = x##j[i] - shift##j, weighted = w[i] * d,             \
     first##j += weighted, second##j += weighted * d, product##j += v[i] * d
@@ -272,14 +314,15 @@ SIMD_CLONES void simd_add_squares(const float *tile, ptrdiff_t stride, const flo
 
 /* Writes or `adds` to out[j * out_stride + v], for 6 vectors j and 16 columns v of a tile, their
    products over n rows. Unlike BLAS, it can compute while X is on its way: for every 8 rows it
-   prefetches the next cache line of each of the 8 streams `ahead`. */
+   prefetches from each of the 8 streams `ahead`, and moves on by their pace. */
 SIMD_CLONES void simd_cross_6x16(const float *vectors, ptrdiff_t row_step, ptrdiff_t vector_step,
                                  const float *tile, ptrdiff_t stride, ptrdiff_t n, float *out,
                                  ptrdiff_t out_stride, int adds, simd_ahead ahead) {
+    const ptrdiff_t back = ahead.pace - 7 * ahead.step;
     float sums[6][16];
     EACH_VECTOR(CLEAR_VECTOR)
-    for (ptrdiff_t i = 0; i < n; i++, vectors += row_step, tile += stride) {
-        if (ahead.start) PREFETCH(ahead.start + (i & 7) * ahead.step + (i >> 3) * 64);
+    for (ptrdiff_t i = 1, next = 0; i <= n; i++, vectors += row_step, tile += stride) {
+        if (ahead.start) PREFETCH(ahead.start + next), next += i & 7 ? ahead.step : back;
         EACH_VECTOR(ADD_VECTOR)
     }
     if (adds) {

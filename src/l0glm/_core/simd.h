@@ -14,7 +14,7 @@
 /* Streams of memory to prefetch, `step` bytes apart; none if `start` is NULL. */
 typedef struct {
     const char *start;
-    ptrdiff_t step;
+    ptrdiff_t step, pace;
 } simd_ahead;
 
 void simd_exp(const double *x, double *out, ptrdiff_t n);
@@ -29,11 +29,17 @@ double simd_damped_squares(const double *x, const double *w, double step, ptrdif
 float simd_squared_norm(const float *x, ptrdiff_t n);
 void simd_moments_3(const void *const *x, int is_single, const double *shift, const double *w,
                     const double *v, ptrdiff_t n, double *sums);
+void simd_add_row_moments(const void *const *rows, int is_single, const double *shift,
+                          const double *w, const double *v, ptrdiff_t n, double *sums,
+                          ptrdiff_t stride);
 void simd_add_dots_1(const double *matrix, ptrdiff_t stride, const ptrdiff_t *columns,
                      ptrdiff_t count, const double *b, ptrdiff_t n, double *out);
 void simd_add_dots_3(const double *matrix, ptrdiff_t stride, const ptrdiff_t *columns,
                      ptrdiff_t count, const double *b, ptrdiff_t b_stride, int width, ptrdiff_t n,
                      double *out, ptrdiff_t out_stride);
+void simd_standardise_8(const void *const *rows, int is_single, const void *centres,
+                        const void *scales, const float *rest, ptrdiff_t n, float *out,
+                        ptrdiff_t stride);
 void simd_transpose_8(const void *const *columns, int is_single, const void *centres,
                       const void *scales, const float *rest, ptrdiff_t n, float *out);
 void simd_add_squares(const float *tile, ptrdiff_t stride, const float *weight, ptrdiff_t n,

@@ -4,7 +4,7 @@ from libc.math cimport sqrt
 
 from .design cimport Listing
 from .memory cimport address
-from .threads cimport spread, worthwhile
+from .threads cimport APART, spread, worthwhile
 from .vmath cimport fill, padded, pieces, total, vectorised, zero
 
 cdef enum:
@@ -92,7 +92,7 @@ cdef void cross_column(
 
 
 cdef inline index scratch_size(Probe probe) noexcept nogil:
-    return padded(probe.n_listed + probe.n_vectors + 1)
+    return padded(probe.n_listed + probe.n_vectors + 1) + APART
 
 
 cdef void cross_chunk(void* context, index chunk, int thread) noexcept nogil:

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from .design cimport Listing
 from .sparse cimport SparseDesign
-from .threads cimport spread, worthwhile
+from .threads cimport APART, spread, worthwhile
 from .vmath cimport add_scaled, dot, fill, padded, pieces, weighted_dot, zero
 
 cdef enum:
@@ -53,7 +53,7 @@ cdef void gram_column(SparsePanel panel, const Product* job, index b, double* su
 
 cdef void gram_item(void* context, index b, int thread) noexcept nogil:
     cdef Product* job = <Product*>context
-    cdef index size = padded((<SparsePanel>job.panel).count)
+    cdef index size = padded((<SparsePanel>job.panel).count) + APART
     gram_column(<SparsePanel>job.panel, job, b, (<SparsePanel>job.panel)._sums + thread * size)
 
 
@@ -160,7 +160,7 @@ cdef class SparsePanel(Panel):
         cdef Product job = Product(<void*>self, left, n_left, right, weight, n_right, out, stride)
         self.probe.watch.poll()
         self.list_rows()
-        self.doubles(&self._sums, self.probe.threads * padded(self.count))
+        self.doubles(&self._sums, self.probe.threads * (padded(self.count) + APART))
         spread(gram_item, &job, n_right, worthwhile(self.probe.threads, self.cost(right, n_right)))
         return 0
 

@@ -1,5 +1,8 @@
 from .vmath cimport index
 
+cdef enum:
+    APART = 2048  # numbers between two threads' arrays, or each would prefetch the other's
+
 ctypedef void (*Job)(void* context, index item, int thread) noexcept nogil
 ctypedef int (*FallibleJob)(void* context, index item, int thread) except -1 nogil
 

@@ -4,10 +4,10 @@ from libc.string cimport memcpy, memset
 
 ctypedef Py_ssize_t index
 
-cdef enum:  # the shape of cross_6x16
-    NARROW = 6
-    LANES = 16
-    STREAMS = 8  # that it prefetches, and that transpose_8 reads
+cdef enum:
+    NARROW = 6  # vectors that cross_6x16 multiplies by
+    LANES = 16  # columns
+    STREAMS = 8  # lines of X that a kernel reads or prefetches together
 
 cdef extern from "simd.h" nogil:
     # A private function with this return type is compiled once per instruction set.
@@ -15,7 +15,7 @@ cdef extern from "simd.h" nogil:
 
     ctypedef struct Ahead "simd_ahead":
         const char* start
-        index step
+        index step, pace
 
     void vexp "simd_exp"(const double* x, double* out, index n)
     void vlog "simd_log"(const double* x, double* out, index n)
@@ -35,6 +35,10 @@ cdef extern from "simd.h" nogil:
         const void** x, bint is_single, const double* shift, const double* w, const double* v,
         index n, double* sums,
     )
+    void add_row_moments "simd_add_row_moments"(
+        const void** rows, bint is_single, const double* shift, const double* w, const double* v,
+        index n, double* sums, index stride,
+    )
     void add_dots_1 "simd_add_dots_1"(
         const double* matrix, index stride, const index* columns, index count, const double* b,
         index n, double* out,
@@ -42,6 +46,10 @@ cdef extern from "simd.h" nogil:
     void add_dots_3 "simd_add_dots_3"(
         const double* matrix, index stride, const index* columns, index count, const double* b,
         index b_stride, int width, index n, double* out, index out_stride,
+    )
+    void standardise_8 "simd_standardise_8"(
+        const void** rows, bint is_single, const void* centres, const void* scales,
+        const float* rest, index n, float* out, index stride,
     )
     void transpose_8 "simd_transpose_8"(
         const void** columns, bint is_single, const void* centres, const void* scales,
