@@ -1,6 +1,6 @@
 """Families made of a link and a variance function."""
 
-from libc.math cimport INFINITY, fabs, isfinite, log
+from libc.math cimport INFINITY, fabs, isfinite
 
 from .family cimport BLOCK, Response, repeats_of
 from .links cimport (
@@ -39,18 +39,38 @@ cdef vectorised differentiate_squares(
     copy(prior, weight, n)
 
 
-cdef double add_barrier(Glm family, index first, index n) noexcept nogil:
-    cdef double result = 0, distance
+cdef vectorised push_from_edge(
+    const double* eta, const double* prior, double edge, double side, double strength, index n,
+    double* distance, double* score, double* weight,
+) noexcept nogil:
+    """`distance` gets 1 for absent rows, and for those at the edge that no column reaches."""
     cdef index i
+    cdef double gap
+    cdef double[BLOCK] push
+    cdef bint counts
+    for i in range(n):
+        gap = side * (eta[i] - edge)
+        counts = (gap > 1e-100) & (prior[i] > 0)
+        distance[i] = gap if counts else 1
+        push[i] = (1 if counts else 0.0) / distance[i]
+    for i in range(n):
+        score[i] += side * strength * push[i]
+        weight[i] += strength * push[i] * push[i]
+
+
+cdef double add_barrier(Glm family, index first, index n) noexcept nogil:
+    cdef double result = 0, edge
+    cdef double[BLOCK] distance
     cdef int side
     for side in range(-1, 2, 2):
-        for i in range(first, first + n):
-            distance = side * (family._eta[i] - (family.lowest if side > 0 else family.highest))
-            # At exactly the edge are rows that no column reaches.
-            if 1e-100 < distance < INFINITY and family.response.weight[i] > 0:
-                result -= 2 * family.barrier * log(distance)
-                family.score[i] += side * family.barrier / distance
-                family.weight[i] += family.barrier / (distance * distance)
+        edge = family.lowest if side > 0 else family.highest
+        if isfinite(edge):
+            push_from_edge(
+                family._eta + first, family.response.weight + first, edge, side, family.barrier, n,
+                distance, family.score + first, family.weight + first,
+            )
+            vlog(distance, distance, n)
+            result -= 2 * family.barrier * total(distance, n)
     return result
 
 

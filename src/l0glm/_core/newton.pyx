@@ -15,6 +15,7 @@ cdef int MOST_STEPS = 300
 cdef int MOST_BLOCKED = 3  # steps that leave the valid range, before the edge is suspected
 cdef double FIRST_BARRIER = 0.01, BARRIER_FALL = 30, LEAST_BARRIER = 1e-9  # in dispersions
 cdef double BARRIER_START = 0.95  # of the way from the interior to the point that has jammed
+cdef double BARRIER_OPTIMISM = 5  # lifting the barrier gains about twice what Newton predicts
 cdef double ARMIJO = 1e-4  # the share of its predicted gain that a step must make
 cdef double SHORTEST_STEP = 1e-15
 cdef int MOST_PULLS = 12  # twice by half, then by nine tenths, and at last all the way
@@ -276,7 +277,6 @@ cdef class Newton(Workspace):
         ):
             return 0
         cdef double unit = dispersion_at(&self.scale, self.value), strength = FIRST_BARRIER
-        cdef double walls = self.family.response.n * 2  # a row's range has at most two edges
         cdef Scale scale = self.scale
         self._mix(interior, BARRIER_START)
         if self.evaluate(self._trial) < INFINITY:
@@ -292,8 +292,10 @@ cdef class Newton(Workspace):
                 break
             # The stronger barrier's Hessian aims at the next optimum. The weaker one's overshoots.
             self.assemble(None)
-            if bar < INFINITY and self._use_barrier(0) - 2 * walls * strength * unit > bar:
-                break  # by the duality gap
+            if bar < INFINITY and self._use_barrier(0) > bar:
+                self.begin()
+                if self.value - BARRIER_OPTIMISM * self.decrement > bar:
+                    break
             strength /= BARRIER_FALL
             self._use_barrier(strength * unit)
         self.scale = scale
