@@ -10,7 +10,7 @@ import numpy as np
 
 from . import families
 from ._checks import Floats, Indices
-from ._core.report import WEAK_PRIOR
+from ._core.report import weak_prior
 from ._core.task import Dispersion, Goal, Limit, Method
 from ._problem import Problem
 from .criteria import EAICC, Constant, Criterion, Setting
@@ -119,7 +119,7 @@ class Planner:
         sizes = problem.layout.sample_sizes(criterion)
         if criterion.is_constant:
             criterion.constant(min(sizes.tolist()), problem.layout.p)  # an undefined one fails here
-        prior = WEAK_PRIOR if guarded and problem.family.separable else 0.0
+        prior = weak_prior() if guarded and problem.family.separable else 0.0
         limit = Limit.DEFAULT if problem.max_features is None else Limit.GIVEN
         implied = {"dispersion": dispersion, "known_dispersion": known, "prior": prior}
         settings = implied | {"limit": limit} | settings

@@ -24,8 +24,8 @@ def resolve_threads(n_threads: object) -> int:
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class _SerialBlas:
@@ -34,30 +34,24 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._counts: list[int] = []
+        self._limit: Any = None
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._counts = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
+                self._limit = _blas_libraries().limit(limits=1)
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._restore()
-
-    def _restore(self) -> None:
-        for library, count in zip(_blas_libraries(), self._counts, strict=True):
-            library.set_num_threads(count)
+                self._limit.restore_original_limits()
 
     def after_fork(self) -> None:
         """The threads that held the limit do not exist in the child."""
         if self._holders:
-            self._restore()
+            self._limit.restore_original_limits()
         self._lock, self._holders = threading.Lock(), 0
 
 

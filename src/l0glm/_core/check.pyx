@@ -14,7 +14,6 @@ from .vmath cimport NARROW, add_scaled, copy, pieces, total, vectorised, zero
 
 # Products with the model's columns are kept between checks while they take no more floats.
 cdef index MOST_KEPT = 1 << 26
-cdef index LEAST_SPARE = 0  # lanes of a pass that go to columns which may enter later
 # Updates in single precision serve until the deviance has fallen to this share.
 cdef double ACCURATE_SHARE = 1e-3
 
@@ -63,7 +62,7 @@ cdef class Check(Workspace):
             self.model.first.family.has_constant_curvature and self.model.n_channels == 1
             and not self.model.first.family.has_invalid_predictors
         )
-        cdef index most_slots = self._n_slots + self._n_basis + responses + 2 * NARROW
+        cdef index most_slots = self._n_slots + self._n_basis + responses + NARROW
         cdef bint keep = plain and most_slots * self.design.p <= MOST_KEPT
         cdef bint linear = (
             keep and responses == 1 and self.working.scalar and self.model.expanded
@@ -156,9 +155,9 @@ cdef class Check(Workspace):
     cdef index _assign_slots(self, index n_responses) except -1 nogil:
         """Lists in `_fresh` the basis columns whose products with X are not kept.
 
-        If it `looks_ahead`, the likeliest next entrants fill the rest of the kernel's lanes.
+        If it `looks_ahead`, the likeliest next entrants fill the kernel's last group of vectors.
         """
-        cdef index columns = self.working.n_columns, count = 0, lanes, b
+        cdef index columns = self.working.n_columns, count = 0, spare, b
         self.indices(&self._slot, columns)
         self.indices(&self._fresh, columns)
         for b in range(self._known_columns, columns):
@@ -169,8 +168,8 @@ cdef class Check(Workspace):
                 self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
                 count += 1
         if self.looks_ahead and count:
-            lanes = NARROW * pieces(count + n_responses + LEAST_SPARE, NARROW)
-            count += self._list_entrants(lanes - count - n_responses, self._fresh + count)
+            spare = NARROW * pieces(count + n_responses, NARROW) - count - n_responses
+            count += self._list_entrants(spare, self._fresh + count)
         for b in range(count):
             self._slot[self._fresh[b]] = self._n_slots + b
         for b in range(self._n_basis):

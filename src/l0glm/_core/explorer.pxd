@@ -12,6 +12,7 @@ cdef class Checked(Support):
     cdef double charge  # in units of deviance; infinite before the first check
 
     cdef bint covers(self, Support support, double charge) noexcept nogil
+    cdef int copy(self, Checked other) except -1 nogil
 
 
 cdef class Explorer(Workspace):
@@ -25,9 +26,9 @@ cdef class Explorer(Workspace):
     cdef index cap
     cdef bint complete  # the working set holds every block that could enter
     cdef bint postpones_checks
-    cdef Support _incumbent
     cdef bint _seeded
-    cdef Checked _checked, _waypoint
+    cdef Checked _checked, _waypoint, _incumbent
+    cdef double _incumbent_value
 
     cdef void forget(self, bint keep_working_set) noexcept nogil
     cdef int admit_everything(self) except -1 nogil
@@ -54,4 +55,5 @@ cdef class Explorer(Workspace):
     cdef index more_by_chance(self) noexcept nogil
     cdef int _may_separate(self) except -1 nogil
     cdef int _look_for_separation(self) except -1 nogil
-    cdef int _keep_if_better(self, double before, double charge) except -1 nogil
+    cdef int _set_out(self) except -1 nogil
+    cdef int _keep_if_better(self) except -1 nogil

@@ -39,12 +39,16 @@ cdef class Checked(Support):
     cdef bint covers(self, Support support, double charge) noexcept nogil:
         return support.fingerprint == self.fingerprint and charge >= RECHECK * self.charge
 
+    cdef int copy(self, Checked other) except -1 nogil:
+        self.charge = other.charge
+        return self.assign(other)
+
 
 cdef class Explorer(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.local, self.screen = LocalSearch(model), Screen(model)
-        self._incumbent = Support(model.working)
+        self._incumbent = Checked(model.working)
         self._checked, self._waypoint = Checked(model.working), Checked(model.working)
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
@@ -130,9 +134,8 @@ cdef class Explorer(Workspace):
 
     cdef int _look_for_pair(self) except -1 nogil:
         """Adds outsiders whose products with X are kept, so that the check needs no pass."""
-        cdef double before = self.model.value, charge = self._checked.charge
         cdef index block
-        self._incumbent.assign(self.model.support)
+        self._set_out()
         self.local.moves.start()
         for block in range(self.working.n_mandatory, self.working.n_blocks):
             self.local.moves.trust[block] = self.screen.check.has_products(block)
@@ -141,7 +144,7 @@ cdef class Explorer(Workspace):
         if self.model.refit(self.local.moves.support):
             self.local.moves.start()
             self._check(self.task.n_blocks, False)
-        return self._keep_if_better(before, charge)
+        return self._keep_if_better()
 
     cdef int _may_be_masked(self, index deep) except -1 nogil:
         """Effects left out inflate an estimated dispersion, so those let in barely pay."""
@@ -189,12 +192,11 @@ cdef class Explorer(Workspace):
 
     cdef int _look_for_separation(self) except -1 nogil:
         """On the way there each block gains more than the last, so the first ones never pay."""
-        cdef double before = self.model.value, charge = self._checked.charge
         cdef index size = self.model.support.count
-        self._incumbent.assign(self.model.support)
+        self._set_out()
         while (
             size < self.cap and self.model.first.deviance > self._charge_in_deviance()
-            and self.model.penalty.cost(self.model.support, -1, -1) < before
+            and self.model.penalty.cost(self.model.support, -1, -1) < self._incumbent_value
         ):
             size += 1
             if not self.grow_to(size):
@@ -202,7 +204,7 @@ cdef class Explorer(Workspace):
             if not self.complete:
                 self.local.moves.start()
                 self._check(self.task.n_blocks)
-        return self._keep_if_better(before, charge)
+        return self._keep_if_better()
 
     cdef int grow_to(self, index size, bint with_swaps=False) except -1 nogil:
         """Adds the working set's best blocks whatever they cost. False if that fit is invalid."""
@@ -212,28 +214,31 @@ cdef class Explorer(Workspace):
 
     cdef int _look_beyond(self, index size, index turns) except -1 nogil:
         """Checks X from a model of too large a size, and prunes. Returns whether that helped."""
-        cdef double before = self.model.value, charge = self._checked.charge
         cdef uint64_t reached
-        self._incumbent.assign(self.model.support)
+        self._set_out()
         for _ in range(turns):
             reached = self.model.support.fingerprint
             if not self.grow_to(size, turns > 1) or self.model.support.fingerprint == reached:
                 break
             self.local.moves.start()
             self._check(size if turns > 1 else self.task.n_blocks)
-        return self._keep_if_better(before, charge)
+        return self._keep_if_better()
 
-    cdef int _keep_if_better(self, double before, double charge) except -1 nogil:
-        """Prunes the model, or else returns to the incumbent, of this value and checked charge."""
+    cdef int _set_out(self) except -1 nogil:
+        """Remembers the model, before a look that ends in `_keep_if_better`."""
+        self._incumbent_value, self._incumbent.charge = self.model.value, self._checked.charge
+        return self._incumbent.assign(self.model.support)
+
+    cdef int _keep_if_better(self) except -1 nogil:
+        """Prunes the model, or else returns to the incumbent. Returns whether it has improved."""
         if self.model.value < INFINITY:
             self.obey_cap()
             self.local.improve(False)
-        if not self.model.value < before:
+        if not self.model.value < self._incumbent_value:
             self.model.refit(self._incumbent)
-        self._checked.assign(self._incumbent)
-        self._checked.charge = charge
+        self._checked.copy(self._incumbent)
         self._reach_local_optimum(False)
-        return self.model.value < before - CLEAR_GAIN
+        return self.model.value < self._incumbent_value - CLEAR_GAIN
 
     cdef bint _affords_gram(self) noexcept nogil:
         cdef double n = self.task.design.n, p = self.task.design.p
@@ -301,8 +306,7 @@ cdef class Explorer(Workspace):
     cdef int note_waypoint(self) except -1 nogil:
         """Along a path of penalties, a model's check also serves the smaller models above it."""
         if self._checked.charge < self._waypoint.charge:
-            self._waypoint.assign(self._checked)
-            self._waypoint.charge = self._checked.charge
+            self._waypoint.copy(self._checked)
         return 0
 
     cdef int _check(self, index cap, bint near_misses=True) except -1 nogil:

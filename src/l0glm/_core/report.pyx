@@ -16,8 +16,11 @@ cdef double CONVERGED_WITHIN = 1e-6
 # Along a direction with less curvature per unit weight than this, the likelihood has no maximum.
 cdef double FLAT = 1e-11
 cdef double SATURATED = 1e-9  # a row with less curvature per unit weight is fitted perfectly
-WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
-cdef double weak_prior = WEAK_PRIOR
+cdef double WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
+
+
+def weak_prior() -> float:
+    return WEAK_PRIOR
 
 
 cdef bint has_saturated_rows(Channel channel) noexcept nogil:
@@ -118,7 +121,7 @@ cdef class Report(Workspace):
             column = channel.newton.columns[j // width]
             if column and self._diverges[j]:
                 spread = channel.working.survey.spread[channel.working.source[column]]
-                channel.newton.ridge[j] = weak_prior * channel.family.smallness * spread * spread
+                channel.newton.ridge[j] = WEAK_PRIOR * channel.family.smallness * spread * spread
             elif column:
                 channel.trial[column * width + j % width] = channel.newton.beta[j]
             else:
