@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import sparse
 
 import l0glm
 from enumeration import best_subset, excess
@@ -134,3 +135,41 @@ def test_a_given_cap_that_allows_separation_finds_it_and_the_default_cap_does_no
         assert loose.ebic <= default.ebic + 1e-6
         found += loose.separated and loose.ebic < default.ebic - 1
     assert found >= 2
+
+
+def hide_a_pair(family, seed):
+    """Opposite effects on two close columns of a wide X, which are then shuffled apart."""
+    rng = np.random.default_rng(seed)
+    X, columns = design(rng, 600, 1500, 0.95), [100, 400, 700, 1000, 1300, 1301]
+    effect = X[:, columns] @ [0.5, -0.5, 0.5, -0.5, 1.4, -1.4]
+    y = (
+        effect + rng.standard_normal(600)
+        if family == "gaussian"
+        else rng.poisson(np.exp(effect / 2 + 1.2))
+    )
+    order = rng.permutation(1500)
+    return X[:, order], y, np.argsort(order)[columns]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_pair_that_no_single_move_sees_is_found_in_wide_data(family):
+    misses = 0
+    for seed in range(10):
+        X, y, truth = hide_a_pair(family, seed)
+        fit, loss = l0glm.fit(X, y, family, penalty=15), loss_of(X, y, family)
+        misses += loss(fit.support) + 15 * len(fit.support) > loss(truth) + 15 * 6 + 1e-6
+    assert misses == 0
+
+
+@pytest.mark.parametrize("storage", ["rows", "single", "sparse", "memmap"])
+def test_pairs_are_found_however_x_is_stored(storage, tmp_path):
+    X, y, truth = hide_a_pair("gaussian", 0)
+    on_disk = np.memmap(tmp_path / "X", ">f8", "w+", shape=X.shape)  # must be read in chunks
+    on_disk[:] = X
+    stored = {
+        "rows": np.ascontiguousarray(X),
+        "single": X.astype(np.float32),
+        "sparse": sparse.csc_array(X),
+        "memmap": on_disk,
+    }
+    assert set(l0glm.fit(stored[storage], y, penalty=15).support) >= set(truth[-2:])

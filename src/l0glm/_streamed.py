@@ -161,8 +161,8 @@ class _Chunks:
         kernel = partial(_chunk_cross, with_norms=with_norms)
         return np.hstack(self._scan(part, kernel, _add, (weight, vectors), (centre, scale)))
 
-    def columns(self, indices: Indices) -> Floats:
-        return _columns(self.data, indices)
+    def columns(self, indices: Indices, rows: slice) -> Floats:
+        return _columns(self.data[rows], indices)
 
 
 class _MemmapChunks(_Chunks):

@@ -22,7 +22,7 @@ cdef class CallbackDesign(Design):
 
     moments(first, count, weight, vector): as `moments` below, for that range of columns.
     cross(first, count, centre, scale, weight, vectors, with_norms): likewise.
-    columns(indices): those columns as they are, in double precision.
+    columns(indices, rows): a slice of those columns as they are, in double precision.
     """
 
     cdef object _source
@@ -74,11 +74,12 @@ cdef class CallbackDesign(Design):
         if count == 0:
             return 0
         with gil:
-            found = self._source.columns(np.array([columns[j] for j in range(count)], np.intp))
+            indices = np.array([columns[j] for j in range(count)], np.intp)
+            found = self._source.columns(indices, slice(first_row, first_row + n_rows))
         for j in range(count):
             centre, scale = probe.centre[columns[j]], probe.scale[columns[j]]
             for i in range(n_rows):
-                out[i + j * stride] = (found[first_row + i, j] - centre) * scale
+                out[i + j * stride] = (found[i, j] - centre) * scale
         return 0
 
 

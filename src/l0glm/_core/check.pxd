@@ -13,7 +13,6 @@ cdef class Check(Workspace):
     cdef Design design
     cdef Probe probe
     cdef Scorer scorer
-    cdef bint looks_ahead  # it also keeps the products with likely entrants
     cdef double* _weight
     cdef double* _mixing
     cdef index* _basis
@@ -29,12 +28,11 @@ cdef class Check(Workspace):
     cdef double _last_unit, _read_deviance
 
     cdef void forget(self) noexcept nogil
-    cdef bint has_products(self, index column) noexcept nogil
     cdef int run(self) except -1 nogil
     cdef int _choose_basis(self) except -1 nogil
     cdef int _weigh_rows(self) except -1 nogil
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil
-    cdef index _assign_slots(self, index n_responses) except -1 nogil
+    cdef index _assign_slots(self, index n_responses, bint looks_ahead) except -1 nogil
     cdef index _list_entrants(self, index wanted, index* out) except -1 nogil
     cdef void _update_residual(self, Channel channel) noexcept nogil
     cdef int _remember_fit(self, Channel channel) except -1 nogil

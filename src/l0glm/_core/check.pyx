@@ -44,9 +44,6 @@ cdef class Check(Workspace):
         """After a change of working set or of weights."""
         self._known_columns = self._n_slots = self._last_columns = 0
 
-    cdef bint has_products(self, index column) noexcept nogil:
-        return column < self._known_columns and self._slot[column] >= 0
-
     cdef int run(self) except -1 nogil:
         cdef index responses = self.model.n_channels * self.working.width, c
         self.model.anchor()
@@ -55,7 +52,7 @@ cdef class Check(Workspace):
         self._weigh_rows()
         self.scorer.prepare(
             self.working.panel, self._basis, self._n_basis, self._n_fixed, self._weight, responses,
-            self.working.task.group_start != NULL,
+            self.working.task.group_start != NULL or responses == 1,
         )
         # The rows weigh as they did in the survey and will again, so products can be kept.
         cdef bint plain = self.model.shares_curvature or (
@@ -70,8 +67,7 @@ cdef class Check(Workspace):
         )
         if not keep:
             self.forget()
-        self.looks_ahead = linear and not self.design.sparse
-        cdef index n_fresh = self._assign_slots(responses)
+        cdef index n_fresh = self._assign_slots(responses, linear and not self.design.sparse)
         cdef bint reads_x = not (
             linear and n_fresh == 0 and self._last_columns > 0
             and self.model.first.deviance > ACCURATE_SHARE * self._read_deviance
@@ -152,7 +148,7 @@ cdef class Check(Workspace):
                 self.scorer.coef[b + (first + t) * k] = <float>(value / sqrt(dispersion))
         return 0
 
-    cdef index _assign_slots(self, index n_responses) except -1 nogil:
+    cdef index _assign_slots(self, index n_responses, bint looks_ahead) except -1 nogil:
         """Lists in `_fresh` the basis columns whose products with X are not kept.
 
         If it `looks_ahead`, the likeliest next entrants fill the kernel's last group of vectors.
@@ -167,7 +163,7 @@ cdef class Check(Workspace):
             if self._slot[self._basis[b]] < 0:
                 self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
                 count += 1
-        if self.looks_ahead and count:
+        if looks_ahead and count:
             spare = NARROW * pieces(count + n_responses, NARROW) - count - n_responses
             count += self._list_entrants(spare, self._fresh + count)
         for b in range(count):

@@ -26,11 +26,11 @@ cdef class Explorer(Workspace):
     cdef index cap
     cdef bint complete  # the working set holds every block that could enter
     cdef bint postpones_checks
-    cdef bint _seeded
+    cdef bint _seeded, _has_fresh_scores
     cdef Checked _checked, _waypoint, _incumbent
     cdef double _incumbent_value
 
-    cdef void forget(self, bint keep_working_set) noexcept nogil
+    cdef int forget(self, bint keep_working_set) except -1 nogil
     cdef int admit_everything(self) except -1 nogil
     cdef int converge(self, bint thorough) except -1 nogil
     cdef int grow_to(self, index size, bint with_swaps=*) except -1 nogil
@@ -46,11 +46,10 @@ cdef class Explorer(Workspace):
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil
     cdef int _escape(self) except -1 nogil
     cdef int _is_crowded(self) except -1 nogil
-    cdef int _may_lack_pair(self) except -1 nogil
-    cdef int _look_for_pair(self) except -1 nogil
+    cdef int _suggest_pairs(self) except -1 nogil
     cdef int _may_be_masked(self, index deep) except -1 nogil
     cdef int _look_beyond(self, index size, index turns) except -1 nogil
-    cdef int _check(self, index cap, bint near_misses=*) except -1 nogil
+    cdef int _check(self, index cap) except -1 nogil
     cdef int obey_cap(self) except -1 nogil
     cdef index more_by_chance(self) noexcept nogil
     cdef int _may_separate(self) except -1 nogil

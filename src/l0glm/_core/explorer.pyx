@@ -1,11 +1,13 @@
 """Minimises one fixed criterion over all of X: local search and checks of X, in turn."""
 
-from libc.math cimport INFINITY, M_LN2, lgamma
+from libc.math cimport INFINITY, M_LN2, lgamma, sqrt
 from libc.stdint cimport uint64_t
 
 from .channel cimport Channel, present_dispersion
 from .model cimport CLEAR_GAIN
 from .moves cimport Move
+from .pairs cimport SAMPLED_ROWS
+from .rating cimport likeness
 from .task cimport GIVEN, Goal
 from .vmath cimport squared_norm
 
@@ -24,9 +26,10 @@ cdef index FEW_MORE = 4
 # and, if many weak effects may be masking each other, from one with a block for so many rows.
 cdef index ROWS_PER_BLOCK = 5, LEAST_DEEP = 16, DEEP_TURNS = 4
 cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest effects stand out
-# A large model may well lack a pair that helps only together. If X's products with the best
-# outsiders are at hand, this many are added, so that their partners show.
-cdef index LARGE_MODEL = 32, LIKELY_HALVES = 8
+# Where the members have close stand-ins, X may well hold pairs that help only together.
+cdef double CLOSE = 0.35  # their mean squared correlation
+cdef double PAIR_BAR = 1.7  # charges that a pair must seem to gain
+cdef index MOST_PAIRED = 1 << 15  # columns
 
 
 cdef inline double log_choose(double n, double k) noexcept nogil:
@@ -59,16 +62,18 @@ cdef class Explorer(Workspace):
         if self.task.band_order:
             self.windows = Windows(model)
 
-    cdef void forget(self, bint keep_working_set) noexcept nogil:
+    cdef int forget(self, bint keep_working_set) except -1 nogil:
         """After a change of response or of the family's weights."""
         self._checked.charge = self._waypoint.charge = INFINITY
-        self.local.has_heavy_tails = False
+        self.local.has_heavy_tails = self._has_fresh_scores = False
+        self.local.kicks.suggest(NULL, 0)
         if self.windows is not None:
             self.windows.last_unit = 0
         self.screen.check.forget()
         self.local.moves.forget()
         if not keep_working_set:
             self.complete = self._seeded = False
+        return 0
 
     cdef int admit_everything(self) except -1 nogil:
         cdef index count = self.screen.everything()
@@ -102,8 +107,6 @@ cdef class Explorer(Workspace):
         while True:
             while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
                 pass
-            while self._may_lack_pair() and self._look_for_pair():
-                pass
             before = self.model.value
             self._reach_local_optimum(True)
             if not (self.model.value < before - CLEAR_GAIN and self._is_crowded()):
@@ -114,6 +117,7 @@ cdef class Explorer(Workspace):
             self.local.improve(False)
             if self._is_checked():
                 if thorough:
+                    self._suggest_pairs()
                     self.local.improve(True)
                 if self._is_checked():
                     return 0
@@ -126,25 +130,25 @@ cdef class Explorer(Workspace):
             charges > self.model.first.family.count * self.model.n_channels * self.working.width
         )
 
-    cdef int _may_lack_pair(self) except -1 nogil:
-        return (
-            not self.complete and self.screen.check.looks_ahead
-            and self.model.support.count >= LARGE_MODEL and not self._is_crowded()
-        )
-
-    cdef int _look_for_pair(self) except -1 nogil:
-        """Adds outsiders whose products with X are kept, so that the check needs no pass."""
-        cdef index block
-        self._set_out()
-        self.local.moves.start()
-        for block in range(self.working.n_mandatory, self.working.n_blocks):
-            self.local.moves.trust[block] = self.screen.check.has_products(block)
-        self.local.kicks.grow(LIKELY_HALVES, False)
-        self.local.moves.forget()
-        if self.model.refit(self.local.moves.support):
-            self.local.moves.start()
-            self._check(self.task.n_blocks, False)
-        return self._keep_if_better()
+    cdef int _suggest_pairs(self) except -1 nogil:
+        """From the check that has just been made, if there is one."""
+        cdef double squares = 0, closest = 0, square
+        cdef index size = self.model.support.count, member, count
+        if (
+            not self._has_fresh_scores or not self.working.scalar or self.model.n_channels > 1
+            or self.working.panel.is_sparse or self.task.design.p > MOST_PAIRED
+            or self.task.design.n < 2 * SAMPLED_ROWS
+        ):
+            return 0
+        self._has_fresh_scores = False
+        for member in range(size):
+            square = likeness(self.model.first.tableau, self.model.support.members[member])
+            squares, closest = squares + square, max(closest, square)
+        if not squares > CLOSE * size:
+            return 0
+        count = self.screen.by_pairs(PAIR_BAR * self.local.moves.charge(), sqrt(closest))
+        self.model.admit(self.screen.blocks, count)
+        return self.local.kicks.suggest(self.screen.blocks, count)
 
     cdef int _may_be_masked(self, index deep) except -1 nogil:
         """Effects left out inflate an estimated dispersion, so those let in barely pay."""
@@ -215,6 +219,7 @@ cdef class Explorer(Workspace):
     cdef int _look_beyond(self, index size, index turns) except -1 nogil:
         """Checks X from a model of too large a size, and prunes. Returns whether that helped."""
         cdef uint64_t reached
+        self._suggest_pairs()
         self._set_out()
         for _ in range(turns):
             reached = self.model.support.fingerprint
@@ -237,6 +242,7 @@ cdef class Explorer(Workspace):
         if not self.model.value < self._incumbent_value:
             self.model.refit(self._incumbent)
         self._checked.copy(self._incumbent)
+        self._has_fresh_scores = False
         self._reach_local_optimum(False)
         return self.model.value < self._incumbent_value - CLEAR_GAIN
 
@@ -309,7 +315,7 @@ cdef class Explorer(Workspace):
             self._waypoint.copy(self._checked)
         return 0
 
-    cdef int _check(self, index cap, bint near_misses=True) except -1 nogil:
+    cdef int _check(self, index cap) except -1 nogil:
         cdef Move drop = Move(-1, -1, INFINITY)
         cdef double surcharge = 0
         if self.model.support.count >= cap and self.local.moves.best_drop(&drop):
@@ -318,7 +324,8 @@ cdef class Explorer(Workspace):
         self._checked.charge = self._charge_in_deviance()
         cdef double reach = (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
         cdef index wanted = LEAST_ADMITTED + self.model.support.count
-        cdef index count = self.screen.by_check(wanted, surcharge, reach if near_misses else 0)
+        cdef index count = self.screen.by_check(wanted, surcharge, reach)
+        self._has_fresh_scores = True
         return self.model.admit(self.screen.blocks, count)
 
     cdef int wants_more(self) except -1 nogil:

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from .memory cimport sort_ranked
 from .moves cimport PLENTY, Move
-from .rating cimport best_pair, kinship
+from .rating cimport best_pair, kinship, pair_gain
 
 cdef enum Kind:
     EVICT  # a member, which may not return
@@ -34,6 +34,15 @@ cdef class Kicks(Workspace):
     cdef void _add(self, int kind, index argument, double barrier) noexcept nogil:
         self._queue[self._count] = Ranked(barrier, argument * <index>KINDS + kind)
         self._count += 1
+
+    cdef int suggest(self, const index* columns, index count) except -1 nogil:
+        """These columns of the design, which the working set holds, may help in pairs."""
+        cdef index j
+        self._n_suggested = count
+        self.indices(&self._suggested, count)
+        for j in range(count):
+            self._suggested[j] = self.moves.working.place[columns[j]]
+        return 0
 
     cdef index plan(self) except -1 nogil:
         """Lists the kicks from the moves' support, the gentlest first. Returns their number."""
@@ -72,7 +81,7 @@ cdef class Kicks(Workspace):
             move.value = INFINITY
             if self.moves.pick(-1, &move):
                 self._add(FORCE, move.entering, move.value - base + charge / 2)
-        if self.tries_pairs:
+        if self.tries_pairs or self._n_suggested:
             self._add(PAIR, 0, 0)
         if self.adds_many:
             self._add(OVERSHOOT, 2 + size // 2, 0)
@@ -86,7 +95,6 @@ cdef class Kicks(Workspace):
         """Makes a planned kick, and descends from there. False if that led nowhere new."""
         cdef index kind = self._queue[number].item % KINDS
         cdef index argument = self._queue[number].item // KINDS
-        cdef index[2] pair
         cdef index blocks = self.moves.working.n_blocks
         if kind == EVICT or kind == EVICT_PAIR:
             return self._evict(argument, self._partner(argument) if kind == EVICT_PAIR else -1)
@@ -97,12 +105,27 @@ cdef class Kicks(Workspace):
         if kind == RIDGE:
             self._start_from_ridge()
         elif kind == PAIR:
-            if best_pair(self.moves.model.first.tableau, self.moves.trust, pair):
-                self.moves.make(-1, pair[0])
-                self.moves.make(-1, pair[1])
+            self._add_pair()
         else:
             self.grow(argument, kind == GROW)
         return self.moves.descend_anew()
+
+    cdef int _add_pair(self) except -1 nogil:
+        cdef index[2] pair
+        cdef index k, a, b
+        cdef double most = 0, gain
+        if self.tries_pairs:
+            most = best_pair(self.moves.model.first.tableau, self.moves.trust, pair)
+        for k in range(self._n_suggested // 2):
+            a, b = self._suggested[2 * k], self._suggested[2 * k + 1]
+            if not (self.moves.support.chosen[a] or self.moves.support.chosen[b]):
+                gain = pair_gain(self.moves.model.first.tableau, a, b)
+                if gain > most:
+                    most, pair[0], pair[1] = gain, a, b
+        if most:
+            self.moves.make(-1, pair[0])
+            self.moves.make(-1, pair[1])
+        return 0
 
     cdef index _partner(self, index block) noexcept nogil:
         """The member whose estimate is most entangled with this one's, or -1 if none is."""

@@ -58,6 +58,7 @@ modules = [
   'negative_binomial',
   'newton',
   'ordinal',
+  'pairs',
   'panel',
   'penalty',
   'preview',

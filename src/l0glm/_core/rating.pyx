@@ -2,8 +2,9 @@
 
 from libc.math cimport fabs, sqrt
 
+from .curvature cimport gram_column
 from .linalg cimport cholesky, solve_lower
-from .tableau cimport CAUTION, COLLINEAR, WIDE, update_squares, would_move
+from .tableau cimport CAUTION, COLLINEAR, WIDE, may_enter, update_squares, would_move
 from .vmath cimport add_scaled, copy, dot, largest, position, vectorised, zero
 from .working_set cimport coefficients_in, first_coefficient
 
@@ -185,6 +186,33 @@ cdef int best_pair(Tableau tableau, const double* trust, index* pair) except -1 
                 most = gain + trust[j] * promise(tableau, j)
                 pair[0], pair[1] = j, position(tableau.scratch, gain, j)
     return most > 0
+
+
+cdef double pair_gain(Tableau tableau, index a, index b) except? -1 nogil:
+    """Of two single columns entering together, from one new entry of the Gram matrix."""
+    cdef double[4] square
+    cdef double[2] pull
+    cdef double[2] floor
+    cdef index r
+    tableau.gram.block(&a, 1, &b, 1, square + 1, 1)
+    for r in range(tableau.now.rank):
+        square[1] -= (
+            tableau.rows[r * tableau.stride + a] * gram_column(tableau.gram, tableau.owner[r])[b]
+        )
+    square[0], pull[0], floor[0] = tableau.diagonal[a], tableau.target[a], tableau.floor[a]
+    square[3], pull[1], floor[1] = tableau.diagonal[b], tableau.target[b], tableau.floor[b]
+    return quadratic_form(square, pull, 2, floor, NULL)
+
+
+cdef double likeness(Tableau tableau, index member) noexcept nogil:
+    """The highest squared partial correlation of a single column in the model with one outside."""
+    cdef Margins margins = margins_without(tableau, member)
+    cdef double least = 1
+    cdef index j
+    for j in range(tableau.size):
+        if may_enter(tableau, j):
+            least = min(least, tableau.diagonal[j] / square_at(&margins, j))
+    return 1 - least
 
 
 cdef double kinship(Tableau tableau, index a, index b) noexcept nogil:

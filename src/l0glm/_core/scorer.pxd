@@ -7,6 +7,7 @@ cdef class Scorer(Workspace):
     cdef index n_basis, n_responses, n_fixed
     cdef float* add_gain  # per column of the design, like the next
     cdef float* swap_gain
+    cdef float* share  # of its square, that the basis leaves
     cdef float* standardised  # if asked for: each column's z for every response
     cdef float* coef  # basis x responses, in the residuals' units
     cdef index* slots  # where the products with each basis column, then each residual, lie

@@ -127,6 +127,8 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
         sum_squares(pulls, q, pull)
     for j in range(count):
         scorer.add_gain[first + j], scorer.swap_gain[first + j] = pull[j] / remainder[j], best[j]
+    for j in range(count):
+        scorer.share[first + j] = LEAST_SHARE * remainder[j] / least[j]
     for t in range(q if scorer.standardised else 0):
         for j in range(count):
             scorer.standardised[(first + j) * q + t] = pulls[t * CHUNK + j] / sqrt(remainder[j])
@@ -151,6 +153,7 @@ cdef class Scorer(Workspace):
         self.n_basis, self.n_fixed, self.n_responses = k, n_fixed, n_responses
         self.floats(&self.add_gain, panel.design.p)
         self.floats(&self.swap_gain, panel.design.p)
+        self.floats(&self.share, panel.design.p)
         if keep_z:
             self.floats(&self.standardised, panel.design.p * n_responses)
         self.floats(&self.coef, k * n_responses + NARROW)

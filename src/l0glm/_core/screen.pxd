@@ -2,6 +2,7 @@ from .check cimport Check
 from .groups cimport GroupGains
 from .memory cimport Ranked, Workspace
 from .model cimport Model
+from .pairs cimport PairFinder
 from .task cimport Task
 from .vmath cimport index
 from .working_set cimport WorkingSet
@@ -13,6 +14,7 @@ cdef class Screen(Workspace):
     cdef Task task
     cdef Check check
     cdef GroupGains groups
+    cdef PairFinder pairs
     cdef index* blocks  # the last shortlist
     cdef Ranked* _ranked
     cdef index _n_ranked, _wanted
@@ -21,6 +23,7 @@ cdef class Screen(Workspace):
     cdef index everything(self) except -1 nogil
     cdef index by_marginal(self, const float* marginal, index wanted) except -1 nogil
     cdef index by_check(self, index wanted, double surcharge, double reach) except -1 nogil
+    cdef index by_pairs(self, double bar, double correlation) except -1 nogil
     cdef bint _is_eligible(self, index block) noexcept nogil
     cdef int _open_list(self, index wanted) except -1 nogil
     cdef double _enlist(self, index block, double key, double bar) noexcept nogil

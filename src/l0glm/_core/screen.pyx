@@ -12,6 +12,7 @@ cdef class Screen(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.check = Check(model)
+        self.pairs = PairFinder(self.task.design, self.check.probe, self.check.scorer)
         if self.task.group_start:
             self.groups = GroupGains(self.task, model.working.panel)
 
@@ -97,6 +98,18 @@ cdef class Screen(Workspace):
             if loss < bar:
                 bar = self._enlist(block, loss, bar)
         return self._close_list()
+
+    cdef index by_pairs(self, double bar, double correlation) except -1 nogil:
+        """Lists, two by two, columns that may gain more than `bar` together. See `PairFinder`."""
+        cdef index found = self.pairs.find(bar, correlation), count = 0, j, column
+        cdef bint may_enter = True
+        self.indices(&self.blocks, 2 * found)
+        for j in range(2 * found):
+            self.blocks[count + j % 2] = column = self.pairs.columns[j]
+            may_enter &= self.working.place[column] > 0 or self._is_eligible(column)
+            if j % 2:
+                count, may_enter = count + 2 * may_enter, True
+        return count
 
 
 cdef double group_loss(Screen screen, Scorer scorer, index block) noexcept nogil:

@@ -90,6 +90,7 @@ cdef class Search(Workspace):
             marginal = self.survey.marginal
         self.probe.centre, self.probe.scale = self.survey.centre, self.survey.scale
         self.explorer.marginal = marginal
+        self.explorer.screen.pairs.has_sample &= not self.owns_survey
         if self.task.group_start:
             self.explorer.screen.groups.ready &= not self.owns_survey
         if not kept:

@@ -104,12 +104,15 @@ cdef void cross_chunk(void* context, index chunk, int thread) noexcept nogil:
 
 
 cdef vectorised scatter(
-    SparseDesign design, index column, double centre, double scale, index first_row, double* out
+    SparseDesign design, index column, double centre, double scale, index first_row, index n_rows,
+    double* out,
 ) noexcept nogil:
-    """Writes the column's stored entries, standardised. They must lie within the rows."""
+    """Writes the column's stored entries, standardised. None may lie above the rows."""
     cdef index count = design.start[column + 1] - design.start[column], e
     cdef const int* rows = design.row + design.start[column]
     cdef const double* values = design.value + design.start[column]
+    while count and rows[count - 1] >= first_row + n_rows:
+        count -= 1
     if count and rows[count - 1] - rows[0] == count - 1:  # as in a band
         out += rows[0] - first_row
         for e in range(count):
@@ -189,5 +192,5 @@ cdef class SparseDesign(Design):
                 fill(out + j * stride, -centre * scale, n_rows)
             else:
                 zero(out + j * stride, n_rows)
-            scatter(self, columns[j], centre, scale, first_row, out + j * stride)
+            scatter(self, columns[j], centre, scale, first_row, n_rows, out + j * stride)
         return 0

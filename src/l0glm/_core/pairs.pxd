@@ -1,0 +1,29 @@
+from .design cimport Design, Probe
+from .memory cimport Ranked, Workspace
+from .scorer cimport Scorer
+from .vmath cimport index
+
+cdef enum:
+    SAMPLED_ROWS = 64
+    MOST_PAIRS = 8
+
+
+cdef class PairFinder(Workspace):
+    cdef Design design
+    cdef Probe probe
+    cdef Scorer scorer
+    cdef index columns[2 * MOST_PAIRS]  # of the last pairs found, two by two
+    cdef bint has_sample
+    cdef float* _sample  # strips of LANES columns, by rows
+    cdef float* _traits
+    cdef double* _gathered
+    cdef index* _numbers
+    cdef Ranked* _halves
+    cdef index* _partners
+    cdef index _n_halves, _stride
+    cdef float _bar
+
+    cdef index find(self, double bar, double correlation) except -1 nogil
+    cdef int _take_sample(self) except -1 nogil
+    cdef int _list_halves(self, double least_gain) except -1 nogil
+    cdef index _keep_best(self) noexcept nogil
