@@ -15,7 +15,8 @@ cdef class Kicks(Workspace):
     cdef index _count
 
     cdef int suggest(self, const index* columns, index count) except -1 nogil
-    cdef index plan(self) except -1 nogil
+    cdef index plan_adds(self) except -1 nogil
+    cdef index plan_rest(self) except -1 nogil
     cdef int make(self, index number) except -1 nogil
     cdef int grow(self, index extra, bint with_swaps) except -1 nogil
     cdef void _add(self, int kind, index argument, double barrier) noexcept nogil

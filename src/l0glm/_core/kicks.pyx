@@ -44,18 +44,30 @@ cdef class Kicks(Workspace):
             self._suggested[j] = self.moves.working.place[columns[j]]
         return 0
 
-    cdef index plan(self) except -1 nogil:
-        """Lists the kicks from the moves' support, the gentlest first. Returns their number."""
+    cdef index plan_adds(self) except -1 nogil:
+        """Lists the kicks that go first, and cost nothing to plan. Returns their number."""
+        cdef index size = self.moves.support.count
+        self._count = 0
+        self.moves.retraces()  # a descent that comes back here has failed
+        self.reserve(
+            &self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked)
+        )
+        if self.tries_pairs or self._n_suggested:
+            self._add(PAIR, 0, 0)
+        if self.adds_many:
+            self._add(OVERSHOOT, 2 + size // 2, 0)
+            self._add(GROW, LEAST_GROWTH, 0)
+        sort_ranked(self._queue, self._count)
+        return self._count
+
+    cdef index plan_rest(self) except -1 nogil:
+        """Lists the others in their place, the gentlest first."""
         cdef index size = self.moves.support.count, blocks = self.moves.working.n_blocks
         cdef index member, block, rank
         cdef bint is_entangled
         cdef double base = self.moves.value, charge = self.moves.charge(), dropped, barrier
         cdef Move move
         self._count = 0
-        self.moves.retraces()  # a descent that comes back here has failed
-        self.reserve(
-            &self._queue, (3 + STAND_INS) * size + MOST_FORCED + <index>KINDS, sizeof(Ranked)
-        )
         for member in range(size):
             block = self.moves.support.members[member]
             dropped = self.moves.value_without(block) + self.moves.toll[block]
@@ -81,11 +93,7 @@ cdef class Kicks(Workspace):
             move.value = INFINITY
             if self.moves.pick(-1, &move):
                 self._add(FORCE, move.entering, move.value - base + charge / 2)
-        if self.tries_pairs or self._n_suggested:
-            self._add(PAIR, 0, 0)
         if self.adds_many:
-            self._add(OVERSHOOT, 2 + size // 2, 0)
-            self._add(GROW, LEAST_GROWTH, 0)
             self._add(GROW, 2 * LEAST_GROWTH, LATE * charge)
             self._add(RIDGE, 0, LATE * charge)
         sort_ranked(self._queue, self._count)

@@ -45,4 +45,5 @@ cdef class LocalSearch(Workspace):
     cdef int _try_close_calls(self) except -1 nogil
     cdef int _try_swaps(self) except -1 nogil
     cdef int _escape(self) except -1 nogil
+    cdef int _try_kicks(self, index count, double limit) except -1 nogil
     cdef int _break_ties(self) except -1 nogil

@@ -266,8 +266,16 @@ cdef class LocalSearch(Workspace):
         return False
 
     cdef int _escape(self) except -1 nogil:
-        cdef index count = self.kicks.plan(), k
-        cdef double limit = self.moves.work + self.effort, margin = self._margin(MARGIN)
+        cdef double limit = self.moves.work + self.effort, unplanned
+        if self._try_kicks(self.kicks.plan_adds(), limit):
+            return True
+        unplanned = self.moves.work
+        cdef index count = self.kicks.plan_rest() if unplanned <= limit else 0
+        return self._try_kicks(count, limit + self.moves.work - unplanned)
+
+    cdef int _try_kicks(self, index count, double limit) except -1 nogil:
+        cdef double margin = self._margin(MARGIN)
+        cdef index k
         for k in range(count):
             if self.moves.work > limit:
                 break
