@@ -14,6 +14,7 @@ cdef class Check(Workspace):
     cdef Probe probe
     cdef Scorer scorer
     cdef double* _weight
+    cdef double* _gram
     cdef double* _mixing
     cdef index* _basis
     cdef index _n_basis, _n_fixed
@@ -30,7 +31,8 @@ cdef class Check(Workspace):
     cdef void forget(self) noexcept nogil
     cdef int run(self) except -1 nogil
     cdef int _choose_basis(self) except -1 nogil
-    cdef int _weigh_rows(self) except -1 nogil
+    cdef double _weigh_rows(self) except -1 nogil
+    cdef int _find_gram(self, double factor) except -1 nogil
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil
     cdef index _assign_slots(self, index n_responses, bint looks_ahead) except -1 nogil
     cdef index _list_entrants(self, index wanted, index* out) except -1 nogil

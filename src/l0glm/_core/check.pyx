@@ -7,6 +7,7 @@ least squares with one weight per row. Either way they only rank: the local sear
 from libc.math cimport sqrt
 
 from .channel cimport present_dispersion
+from .curvature cimport gram_column
 from .linalg cimport cholesky
 from .memory cimport keep_lowest
 from .tableau cimport may_enter, promise
@@ -49,9 +50,9 @@ cdef class Check(Workspace):
         self.model.anchor()
         self.probe.watch.poll()
         self._choose_basis()
-        self._weigh_rows()
+        self._find_gram(self._weigh_rows())
         self.scorer.prepare(
-            self.working.panel, self._basis, self._n_basis, self._n_fixed, self._weight, responses,
+            self.design.p, self.probe.threads, self._gram, self._n_basis, self._n_fixed, responses,
             self.working.task.group_start != NULL or responses == 1,
         )
         # The rows weigh as they did in the survey and will again, so products can be kept.
@@ -101,20 +102,44 @@ cdef class Check(Workspace):
                     break
         return 0
 
-    cdef int _weigh_rows(self) except -1 nogil:
-        """One weight per row, averaging 1: the curvature over all predictors and channels."""
+    cdef double _weigh_rows(self) except -1 nogil:
+        """One weight per row, averaging 1: the curvature over all predictors and channels.
+
+        Returns the factor by which it exceeds the curvature, if there is only one.
+        """
         cdef index n = self.design.n, c, t, i
         cdef const double* weight
+        cdef double share = 1
         self.doubles(&self._weight, n)
         self.probe.weight = self._weight
         zero(self._weight, n)
         for c in range(1 if self.model.shares_curvature else self.model.n_channels):
             for t in range(self.working.width):
                 weight = (<Channel>self.model.channels[c]).anchor.weights(t, t)
-                add_scaled(1 / max(total(weight, n), 1e-300), weight, self._weight, n)
+                share = 1 / max(total(weight, n), 1e-300)
+                add_scaled(share, weight, self._weight, n)
         cdef double factor = n / max(total(self._weight, n), 1e-300)
         for i in range(n):
             self._weight[i] = max(self._weight[i] * factor, 0)
+        return share * factor
+
+    cdef int _find_gram(self, double factor) except -1 nogil:
+        """Of the basis, under those weights. The quadratic model may have it already."""
+        cdef index k = self._n_basis, a, b
+        self.doubles(&self._gram, k * k)
+        if not (
+            self.model.expanded and self.model.n_channels * self.working.width == 1
+            and not self.model.first.family.coupled
+        ):
+            return self.working.panel.gram(
+                self._basis, k, self._basis, k, self._weight, self._gram, k
+            )
+        self.model.first.gram.fetch(self._basis, k)
+        for b in range(k):
+            for a in range(k):
+                self._gram[a + b * k] = (
+                    factor * gram_column(self.model.first.gram, self._basis[b])[self._basis[a]]
+                )
         return 0
 
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil:

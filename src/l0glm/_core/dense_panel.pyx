@@ -175,7 +175,8 @@ cdef class DensePanel(Panel):
         if job.n_left * job.n_right <= MOST_PARTIAL:
             job.slabs = max(2 * min(self.n // (4 * RUN), MOST_SLABS // 2), 1)
         if job.slabs == 1:
-            job.chunk = min(4 * pieces(job.n_left, 4 * shares), MOST_LEFT)
+            shares *= pieces(job.n_left, shares * MOST_LEFT)
+            job.chunk = 4 * pieces(job.n_left, 4 * shares)
             spread(multiply_item, job, pieces(job.n_left, job.chunk), threads)
             return 0
         self.doubles(&self._partial, (job.slabs - 1) * job.n_right * stride)

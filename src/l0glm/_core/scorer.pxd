@@ -1,5 +1,4 @@
 from .memory cimport Workspace
-from .panel cimport Panel
 from .vmath cimport index
 
 
@@ -11,7 +10,7 @@ cdef class Scorer(Workspace):
     cdef float* standardised  # if asked for: each column's z for every response
     cdef float* coef  # basis x responses, in the residuals' units
     cdef index* slots  # where the products with each basis column, then each residual, lie
-    cdef double* _gram
+    cdef double* _factor
     cdef float* _inverse_factor
     cdef float* _variance
     cdef float* _scratch
@@ -22,7 +21,7 @@ cdef class Scorer(Workspace):
     cdef const char* _bounded
 
     cdef int prepare(
-        self, Panel panel, const index* basis, index n_basis, index n_fixed, const double* weight,
+        self, index p, int threads, const double* gram, index n_basis, index n_fixed,
         index n_responses, bint keep_z,
     ) except -1 nogil
     cdef void score(

@@ -144,31 +144,30 @@ cdef void score_item(void* context, index item, int thread) noexcept nogil:
 
 cdef class Scorer(Workspace):
     cdef int prepare(
-        self, Panel panel, const index* basis, index n_basis, index n_fixed, const double* weight,
+        self, index p, int threads, const double* gram, index n_basis, index n_fixed,
         index n_responses, bint keep_z,
     ) except -1 nogil:
         """The first `n_fixed` basis columns cannot leave. The caller fills `coef` and `slots`."""
         cdef index k = n_basis, i, j
         cdef double jitter = 1e-9, value
         self.n_basis, self.n_fixed, self.n_responses = k, n_fixed, n_responses
-        self.floats(&self.add_gain, panel.design.p)
-        self.floats(&self.swap_gain, panel.design.p)
-        self.floats(&self.share, panel.design.p)
+        self.floats(&self.add_gain, p)
+        self.floats(&self.swap_gain, p)
+        self.floats(&self.share, p)
         if keep_z:
-            self.floats(&self.standardised, panel.design.p * n_responses)
+            self.floats(&self.standardised, p * n_responses)
         self.floats(&self.coef, k * n_responses + NARROW)
         memset(self.coef + k * n_responses, 0, NARROW * sizeof(float))
         self.indices(&self.slots, k + n_responses)
-        self.doubles(&self._gram, 2 * k * k)
+        self.doubles(&self._factor, k * k)
         self.floats(&self._inverse_factor, rounded(k) ** 2)
         memset(self._inverse_factor, 0, rounded(k) ** 2 * sizeof(float))
         self.floats(&self._variance, k)
-        self.floats(&self._scratch, panel.probe.threads * (scratch_size(self) + APART))
+        self.floats(&self._scratch, threads * (scratch_size(self) + APART))
 
-        cdef double* factor = self._gram + k * k
-        panel.gram(basis, k, basis, k, weight, self._gram, k)
+        cdef double* factor = self._factor
         while True:  # dependent columns only need a finite answer
-            memcpy(factor, self._gram, k * k * sizeof(double))
+            memcpy(factor, gram, k * k * sizeof(double))
             for j in range(k):
                 factor[j + j * k] += jitter * (factor[j + j * k] + 1e-20)
             if cholesky(factor, k, k) == k or jitter > 1:
