@@ -300,6 +300,16 @@ def test_zero_weights_equal_deleted_rows(family, p, rng):
     assert found.deviance == pytest.approx(expected.deviance)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("fill", [1e20, 1e100])
+@pytest.mark.parametrize("order", "CF")
+def test_fill_values_in_absent_rows_hide_no_column(family, fill, order):
+    X, y, _ = simulate(family, n=300, p=1500, k=12, rho=0.8, signal=1.5)
+    kept, X = np.arange(300) % 10 > 0, X.copy(order)
+    X[~kept] = fill
+    assert_same_model(l0glm.fit(X, y, family, weights=kept), l0glm.fit(X[kept], y[kept], family))
+
+
 @pytest.mark.parametrize("family", ["binomial", "quasibinomial", "multinomial", "ordinal"])
 @pytest.mark.parametrize("labels", [(False, True), (-1, 1), (1, 2), ("ill", "well")], ids=str)
 def test_labels_agree_and_the_second_is_positive(family, labels):

@@ -173,3 +173,14 @@ def test_pairs_are_found_however_x_is_stored(storage, tmp_path):
         "memmap": on_disk,
     }
     assert set(l0glm.fit(stored[storage], y, penalty=15).support) >= set(truth[-2:])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_absent_rows_do_not_hide_a_pair(form):
+    X, y, truth = hide_a_pair("gaussian", 0)
+    kept = np.r_[np.zeros(70, bool), np.tile([True] * 6 + [False], 100)]
+    padded, response = np.full((770, 1500), 1e6), np.zeros(770)
+    padded[kept], response[kept] = X, y
+    assert set(l0glm.fit(form(padded), response, penalty=15, weights=kept).support) >= set(
+        truth[-2:]
+    )

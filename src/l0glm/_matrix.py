@@ -112,6 +112,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
 def _compressed(array: Any, design: Any) -> Any:
     n, p = array.shape
     share = _COMPRESSED_SHARE * array.itemsize / _BYTES_PER_NONZERO
+    # A grid of at most 13 x 17 entries, which rules out most dense arrays at once.
     sample = array[:: n // 13 + 1, :: p // 17 + 1]
     if np.count_nonzero(sample) > 2 * share * sample.size + 2:
         return None

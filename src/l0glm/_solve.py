@@ -21,6 +21,7 @@ from .criteria import Criterion
 
 # A smaller problem runs on the calling thread, where BLAS would not start threads either.
 _LEAST_THREADED = 1 << 15  # entries of X, times channels
+_LEAST_THREADED_COLUMNS = 512  # a model of so many has factors that BLAS would share out
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -35,7 +36,7 @@ def solve(
 ) -> list[Solution]:
     """One solution for each reported goal. `on_progress` gets the number of finished channels."""
     design, channels = problem.matrix.design, problem.layout.n_channels
-    is_small = design.entries * channels < _LEAST_THREADED and design.p < 512
+    is_small = design.entries * channels < _LEAST_THREADED and design.p < _LEAST_THREADED_COLUMNS
     if not is_small:
         _refuse_oversized(problem, whole=False)
     try:

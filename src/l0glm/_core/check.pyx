@@ -52,8 +52,7 @@ cdef class Check(Workspace):
         self._choose_basis()
         self._find_gram(self._weigh_rows())
         self.scorer.prepare(
-            self.design.p, self.probe.threads, self._gram, self._n_basis, self._n_fixed, responses,
-            self.working.task.group_start != NULL or responses == 1,
+            self.design.p, self.probe.threads, self._gram, self._n_basis, self._n_fixed, responses
         )
         # The rows weigh as they did in the survey and will again, so products can be kept.
         cdef bint plain = self.model.shares_curvature or (

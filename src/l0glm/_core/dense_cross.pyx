@@ -9,8 +9,8 @@ from libc.string cimport memcpy, memset
 from .strided cimport LINE, Layout, Part, entry_at, part_of, real, real_line_at
 from .threads cimport APART, spread, worthwhile
 from .vmath cimport (
-    LANES, NARROW, STREAMS, Ahead, add_squares, cross_6x16, odd_lines, pieces, standardise_8,
-    transpose_8, vectorised,
+    LANES, NARROW, STREAMS, Ahead, add_squares, cross_6x16, odd_lines, pieces, smallest,
+    standardise_8, transpose_8, vectorised,
 )
 
 cdef enum:
@@ -23,6 +23,7 @@ cdef struct Job:
     Grid grid
     void* probe
     float* weight
+    bint has_absent_rows
     float* out
     index stride
     float* norms  # NULL if not wanted
@@ -90,6 +91,19 @@ cdef void fill_by_columns(
         )
 
 
+cdef void clear_absent(const double* weight, Tile tile, index step, float* out) noexcept nogil:
+    """A row without weight may hold a number that single precision cannot."""
+    cdef index i, strip
+    for i in range(tile.n):
+        if weight[i] == 0:
+            for strip in range(pieces(tile.count, LANES)):
+                memset(out + i * step + strip * LANES, 0, LANES * sizeof(float))
+
+
+cdef inline index row_step(const Layout* layout) noexcept nogil:
+    return LANES if layout.by_columns else ROW_STEP
+
+
 cdef inline Tile tile_at(const Layout* layout, Part part, index row, index offset) noexcept nogil:
     return Tile(
         row, min(LINE if layout.by_columns else DEPTH, part.end_row - row),
@@ -115,7 +129,7 @@ cdef void multiply(
     """Meanwhile the `upcoming` tile is fetched, STREAMS of its lines at a time."""
     cdef const Layout* layout = job.grid.layout
     cdef bint down = layout.by_columns
-    cdef index step = LANES if down else ROW_STEP, lines = LANES if down else DEPTH
+    cdef index step = row_step(layout), lines = LANES if down else DEPTH
     cdef index entry = max(layout.row_step if down else layout.column_step, 1)  # bytes
     cdef index length = (tile.n if down else tile.count) * entry
     cdef const char* start = entry_at(
@@ -171,6 +185,8 @@ cdef void cross_tiles(
             fill_by_columns(&job.grid, work, tile, centre, scale)
         else:
             fill_by_rows(&job.grid, work, tile, centre, scale)
+        if job.has_absent_rows:
+            clear_absent(probe.weight + tile.row, tile, row_step(layout), work.tile)
         upcoming = following(layout, work.part, tile)
         multiply(job, probe, work, tile, upcoming)
         tile = upcoming
@@ -230,7 +246,8 @@ cdef int cross_array(
     if probe.clean_tiles < tiles:  # the kernel reads spare columns, which must not slow it
         memset(probe.tiles, 0, tiles * sizeof(float))
         probe.clean_tiles = tiles
-    cdef Job job = Job(grid, <void*>probe, probe.tiles + tiles, out, stride, norms)
+    cdef bint has_absent = smallest(probe.weight, grid.n) == 0
+    cdef Job job = Job(grid, <void*>probe, probe.tiles + tiles, has_absent, out, stride, norms)
     for i in range(grid.n if norms else 0):
         job.weight[i] = <float>probe.weight[i]
     spread(cross_item, &job, items, worthwhile(probe.threads, 4.0 * grid.n * grid.count))

@@ -72,7 +72,7 @@ cdef class Design:
         self, Probe probe, const index* columns, index count, index first_row, index n_rows,
         double* out, index stride,
     ) except -1 nogil:
-        """Writes z of the given columns, on a range of rows with no nonzero above it."""
+        """Writes z of the given columns, on a range of rows."""
         raise NotImplementedError
 
 

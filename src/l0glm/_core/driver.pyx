@@ -10,12 +10,13 @@ from .report cimport N_STATISTICS, Report
 from .search cimport Search
 from .task cimport Goal, Task
 from .threads cimport Watch, spread_watched
-from .vmath cimport NARROW, dot, index
+from .vmath cimport dot, index
 
 import numpy as np
 
 cdef enum:
     BATCH_ENTRIES = 1 << 22  # columns or rows, times the channels that share their first pass
+    LEAST_BATCH = 18  # channels
 
 
 cdef class Run(Workspace):
@@ -111,8 +112,8 @@ cdef class Run(Workspace):
         while self.first_channel < problems:
             if not (<Search>self.searches[0]).owns_survey:
                 if (<Search>self.searches[0]).explorer.wants_marginal():
-                    count = max(BATCH_ENTRIES // max(self.task.design.p, self.task.design.n), NARROW)
-                    count = min(count, problems - self.first_channel)
+                    count = BATCH_ENTRIES // max(self.task.design.p, self.task.design.n)
+                    count = min(max(count, LEAST_BATCH), problems - self.first_channel)
                 self.share_first_pass(<Search>self.searches[0], count)
             spread_watched(solve_item, <void*>self, count, self.threads, self.watch)
             self.first_channel += count

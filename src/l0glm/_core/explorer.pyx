@@ -6,7 +6,6 @@ from libc.stdint cimport uint64_t
 from .channel cimport Channel, present_dispersion
 from .model cimport CLEAR_GAIN
 from .moves cimport Move
-from .pairs cimport SAMPLED_ROWS
 from .rating cimport likeness
 from .task cimport GIVEN, Goal
 from .vmath cimport squared_norm
@@ -29,7 +28,6 @@ cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest ef
 # Where the members have close stand-ins, X may well hold pairs that help only together.
 cdef double CLOSE = 0.35  # their mean squared correlation
 cdef double PAIR_BAR = 1.7  # charges that a pair must seem to gain
-cdef index MOST_PAIRED = 1 << 15  # columns
 
 
 cdef inline double log_choose(double n, double k) noexcept nogil:
@@ -65,12 +63,11 @@ cdef class Explorer(Workspace):
     cdef int forget(self, bint keep_working_set) except -1 nogil:
         """After a change of response or of the family's weights."""
         self._checked.charge = self._waypoint.charge = INFINITY
-        self.local.has_heavy_tails = self._has_fresh_scores = False
-        self.local.kicks.suggest(NULL, 0)
+        self._has_fresh_scores = False
         if self.windows is not None:
             self.windows.last_unit = 0
         self.screen.check.forget()
-        self.local.moves.forget()
+        self.local.forget()
         if not keep_working_set:
             self.complete = self._seeded = False
         return 0
@@ -131,13 +128,12 @@ cdef class Explorer(Workspace):
         )
 
     cdef int _suggest_pairs(self) except -1 nogil:
-        """From the check that has just been made, if there is one."""
+        """Once for each check of X from the present model."""
         cdef double squares = 0, closest = 0, square
         cdef index size = self.model.support.count, member, count
         if (
-            not self._has_fresh_scores or not self.working.scalar or self.model.n_channels > 1
-            or self.working.panel.is_sparse or self.task.design.p > MOST_PAIRED
-            or self.task.design.n < 2 * SAMPLED_ROWS
+            self.screen.pairs is None or not self._has_fresh_scores
+            or self._checked.fingerprint != self.model.support.fingerprint
         ):
             return 0
         self._has_fresh_scores = False

@@ -57,7 +57,7 @@ cdef class Kicks(Workspace):
         if self.adds_many:
             self._add(OVERSHOOT, 2 + size // 2, 0)
             self._add(GROW, LEAST_GROWTH, 0)
-        sort_ranked(self._queue, self._count)
+        sort_ranked(self._queue, self._count)  # with equal barriers, by how many they add
         return self._count
 
     cdef index plan_rest(self) except -1 nogil:

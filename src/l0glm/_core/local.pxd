@@ -27,6 +27,7 @@ cdef class LocalSearch(Workspace):
     cdef index _n_close_calls  # -1 until they are listed
     cdef double* _optimism
 
+    cdef int forget(self) except -1 nogil
     cdef int improve(self, bint thorough) except -1 nogil
     cdef int _settle(self, bint thorough) except -1 nogil
     cdef int _overshoot(self) except -1 nogil

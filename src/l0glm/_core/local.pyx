@@ -39,6 +39,12 @@ cdef class LocalSearch(Workspace):
         self.reserve(&self._tried, REMEMBERED, sizeof(uint64_t))
         memset(self._tried, 0, REMEMBERED * sizeof(uint64_t))
 
+    cdef int forget(self) except -1 nogil:
+        """Drops what has been learnt about the blocks."""
+        self.has_heavy_tails = False
+        self.moves.forget()
+        return self.kicks.suggest(NULL, 0)
+
     cdef int improve(self, bint thorough) except -1 nogil:
         """Takes the model to a local optimum; if `thorough`, to one that kicks do not improve."""
         self._settle(thorough)

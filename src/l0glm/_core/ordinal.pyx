@@ -11,6 +11,11 @@ from .linalg cimport tridiagonal_solve
 from .links cimport LOGIT, Rows, invert
 from .vmath cimport add_scaled, copy, dot, index, largest, smallest, total, vlog, weighted_dot, zero
 
+cdef double SETTLED = 1e-10, ROUNDING = 1e-8  # in deviance
+cdef double SHORTEST_STEP = 1e-10
+cdef double LOGISTIC_WIDTH = 10  # no step of a threshold goes further beyond the predictors' range
+cdef int MOST_STEPS = 100
+
 
 cdef class Ordinal(Family):
     """Vectors over thresholds have a spare entry at each end: class k lies between k and k + 1."""
@@ -125,23 +130,24 @@ cdef class Ordinal(Family):
         """Newton's method from the thresholds last evaluated, whose deviance is given."""
         cdef index k, i
         cdef double gain, length, trial
-        cdef double reach = 10 + largest(eta, self.response.n) - smallest(eta, self.response.n)
-        for _ in range(100):
+        cdef double reach = largest(eta, self.response.n) - smallest(eta, self.response.n)
+        for _ in range(MOST_STEPS):
             copy(self.gradient, self.step, self.classes + 1)
             self.solve(self.step)
             gain = dot(self.gradient, self.step, self.classes + 1)
-            if gain < 1e-10:  # the last step is too short to need an evaluation
+            if gain < SETTLED:  # the last step is too short to need an evaluation
                 add_scaled(1, self.step, self.edges, self.classes + 1)
                 for i in range(self.response.n):
                     self.score[i] += self.pull_on(i)
                 return deviance - gain
             copy(self.edges, self.previous, self.classes + 1)
-            length = min(1, reach / sqrt(dot(self.step, self.step, self.classes + 1)))
+            length = sqrt(dot(self.step, self.step, self.classes + 1))
+            length = min(1, (reach + LOGISTIC_WIDTH) / length)
             while True:
                 for k in range(1, self.classes):
                     self.edges[k] = self.previous[k] + length * self.step[k]
                 trial = self.evaluate_at_edges(eta)
-                if trial <= deviance + 1e-8 or not length > 1e-10:
+                if trial <= deviance + ROUNDING or not length > SHORTEST_STEP:
                     break
                 length /= 4
             deviance = trial

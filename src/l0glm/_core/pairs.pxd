@@ -23,7 +23,7 @@ cdef class PairFinder(Workspace):
     cdef index _n_halves, _stride
     cdef float _bar
 
-    cdef index find(self, double bar, double correlation) except -1 nogil
-    cdef int _take_sample(self) except -1 nogil
+    cdef index find(self, double bar, double correlation, const double* weight) except -1 nogil
+    cdef int _take_sample(self, const double* weight) except -1 nogil
     cdef int _list_halves(self, double least_gain) except -1 nogil
     cdef index _keep_best(self) noexcept nogil

@@ -16,7 +16,6 @@ from .vmath cimport (
 cdef enum:
     STRIP = SAMPLED_ROWS * LANES
     RUN = 16 * LANES  # columns that are rated together
-    GATHERED = 4 * RUN  # and that are asked of the design at once
 
 # A column's traits: with s the share of its square that the model leaves, z, sqrt(1 - s) and
 # 1 / sqrt(s).
@@ -28,6 +27,7 @@ cdef enum:
 
 cdef float LEAST_SHARE = 0.3  # with less, the model's columns blur a correlation
 cdef float LEAST_APART = 0.02  # of 1 - r^2, since the sample cannot tell less
+cdef double LEAST_SQUARE = 1e-6  # of a standardised column in the sample, or it is constant there
 cdef index VECTORS = 20  # the search costs at most as much as multiplying X by this many
 
 
@@ -87,18 +87,23 @@ cdef void find_item(void* finder, index item, int thread) noexcept nogil:
     find_partners(<PairFinder>finder, item * NARROW)
 
 
-cdef void normalise(const double* columns, float* out) noexcept nogil:
-    """Writes STREAMS gathered columns into a strip, centred and of unit length."""
+cdef void normalise(double* columns, const double* weight, float* out) noexcept nogil:
+    """Writes STREAMS gathered columns into a strip, centred and of unit length.
+
+    Rows without weight get the mean of all rows, which is zero if the model has a constant.
+    """
     cdef const void* lines[STREAMS]
     cdef double[STREAMS] centre, scale
-    cdef const double* x
+    cdef double* x
     cdef double square
-    cdef index j
+    cdef index i, j
     for j in range(STREAMS):
         x = columns + j * SAMPLED_ROWS
+        for i in range(SAMPLED_ROWS):
+            x[i] = x[i] if weight[i] > 0 else 0
         lines[j], centre[j] = x, total(x, SAMPLED_ROWS) / SAMPLED_ROWS
         square = dot(x, x, SAMPLED_ROWS) - SAMPLED_ROWS * centre[j] * centre[j]
-        scale[j] = 1 / sqrt(square) if square > 1e-6 else 0
+        scale[j] = 1 / sqrt(square) if square > LEAST_SQUARE else 0
     transpose_8(lines, False, centre, scale, NULL, SAMPLED_ROWS, out)
 
 
@@ -107,15 +112,15 @@ cdef class PairFinder(Workspace):
         self.design, self.probe, self.scorer = design, probe, scorer
         self._stride = RUN * pieces(design.p, RUN)
 
-    cdef index find(self, double bar, double correlation) except -1 nogil:
+    cdef index find(self, double bar, double correlation, const double* weight) except -1 nogil:
         """Lists pairs that seem to gain more than `bar`, and returns their number.
 
         None is expected to be closer than `correlation`, which tells what its better half gains.
         """
         self._bar = bar
         self._list_halves(bar * (1 - correlation) / 2)
-        if not self.has_sample:
-            self._take_sample()
+        if self._n_halves and not self.has_sample:
+            self._take_sample(weight)
         spread(
             find_item, <void*>self, pieces(self._n_halves, NARROW),
             worthwhile(self.probe.threads, self._n_halves * self._stride * SAMPLED_ROWS / LANES),
@@ -140,26 +145,30 @@ cdef class PairFinder(Workspace):
         self._n_halves = keep_lowest(self._halves, count, VECTORS * self.design.n // SAMPLED_ROWS)
         return 0
 
-    cdef int _take_sample(self) except -1 nogil:
-        cdef index p = self.design.p, first = 0, count, j
+    cdef int _take_sample(self, const double* weight) except -1 nogil:
+        """Consecutive rows, from the first that is present."""
+        cdef index batch = RUN * pieces(min(self.design.stretch // 16, self._stride), RUN)
+        cdef index first = 0, row = 0, count, j
+        while weight[row] == 0 and row + SAMPLED_ROWS < self.design.n:
+            row += 1
         self.floats(&self._sample, self._stride * SAMPLED_ROWS)
-        self.doubles(&self._gathered, GATHERED * SAMPLED_ROWS)
-        self.indices(&self._numbers, GATHERED)
+        self.doubles(&self._gathered, batch * SAMPLED_ROWS)
+        self.indices(&self._numbers, batch)
         while first < self._stride:
             self.probe.watch.poll()
-            count = min(GATHERED, p - first)
+            count = min(batch, self.design.p - first)
             for j in range(count):
                 self._numbers[j] = first + j
             self.design.gather(
-                self.probe, self._numbers, count, 0, SAMPLED_ROWS, self._gathered, SAMPLED_ROWS
+                self.probe, self._numbers, count, row, SAMPLED_ROWS, self._gathered, SAMPLED_ROWS
             )
-            zero(self._gathered + count * SAMPLED_ROWS, (GATHERED - count) * SAMPLED_ROWS)
-            for j in range(min(GATHERED, self._stride - first) // STREAMS):
+            zero(self._gathered + count * SAMPLED_ROWS, (batch - count) * SAMPLED_ROWS)
+            for j in range(min(batch, self._stride - first) // STREAMS):
                 normalise(
-                    self._gathered + j * STREAMS * SAMPLED_ROWS,
+                    self._gathered + j * STREAMS * SAMPLED_ROWS, weight + row,
                     self._sample + first * SAMPLED_ROWS + j // 2 * STRIP + j % 2 * STREAMS,
                 )
-            first += GATHERED
+            first += batch
         self.has_sample = True
         return 0
 

@@ -6,7 +6,7 @@ cdef int gains(Tableau tableau, index leaving, const double* trust, double* out)
 cdef bint may_replace(
     Tableau tableau, index block, const double* trust, double lead
 ) noexcept nogil
-cdef int best_pair(Tableau tableau, const double* trust, index* pair) except -1 nogil
+cdef double best_pair(Tableau tableau, const double* trust, index* pair) except -1 nogil
 cdef double pair_gain(Tableau tableau, index a, index b) except? -1 nogil
 cdef double likeness(Tableau tableau, index member) noexcept nogil
 cdef double kinship(Tableau tableau, index a, index b) noexcept nogil

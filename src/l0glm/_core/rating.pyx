@@ -171,8 +171,8 @@ cdef int block_gains(
     return 0
 
 
-cdef int best_pair(Tableau tableau, const double* trust, index* pair) except -1 nogil:
-    """The two single columns that gain most together. It takes the whole Gram matrix."""
+cdef double best_pair(Tableau tableau, const double* trust, index* pair) except -1 nogil:
+    """The two single columns that gain most together, and how much. It takes the whole Gram."""
     cdef double most = 0, gain
     cdef index j
     tableau.gram.fetch(tableau.working.all_columns, tableau.working.n_columns)
@@ -185,7 +185,7 @@ cdef int best_pair(Tableau tableau, const double* trust, index* pair) except -1 
             if gain > 0 and gain + trust[j] * promise(tableau, j) > most:
                 most = gain + trust[j] * promise(tableau, j)
                 pair[0], pair[1] = j, position(tableau.scratch, gain, j)
-    return most > 0
+    return most
 
 
 cdef double pair_gain(Tableau tableau, index a, index b) except? -1 nogil:
@@ -193,6 +193,7 @@ cdef double pair_gain(Tableau tableau, index a, index b) except? -1 nogil:
     cdef double[4] square
     cdef double[2] pull
     cdef double[2] floor
+    cdef double[2] lower
     cdef index r
     tableau.gram.block(&a, 1, &b, 1, square + 1, 1)
     for r in range(tableau.now.rank):
@@ -201,7 +202,8 @@ cdef double pair_gain(Tableau tableau, index a, index b) except? -1 nogil:
         )
     square[0], pull[0], floor[0] = tableau.diagonal[a], tableau.target[a], tableau.floor[a]
     square[3], pull[1], floor[1] = tableau.diagonal[b], tableau.target[b], tableau.floor[b]
-    return quadratic_form(square, pull, 2, floor, NULL)
+    lower[0], lower[1] = tableau.working.lower[a], tableau.working.lower[b]
+    return quadratic_form(square, pull, 2, floor, lower)
 
 
 cdef double likeness(Tableau tableau, index member) noexcept nogil:

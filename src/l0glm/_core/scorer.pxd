@@ -6,8 +6,9 @@ cdef class Scorer(Workspace):
     cdef index n_basis, n_responses, n_fixed
     cdef float* add_gain  # per column of the design, like the next
     cdef float* swap_gain
-    cdef float* share  # of its square, that the basis leaves
-    cdef float* standardised  # if asked for: each column's z for every response
+    cdef bint keeps_statistics  # the next two
+    cdef float* standardised  # each column's z for every response
+    cdef float* share  # of each column's square, that the basis leaves
     cdef float* coef  # basis x responses, in the residuals' units
     cdef index* slots  # where the products with each basis column, then each residual, lie
     cdef double* _factor
@@ -22,7 +23,7 @@ cdef class Scorer(Workspace):
 
     cdef int prepare(
         self, index p, int threads, const double* gram, index n_basis, index n_fixed,
-        index n_responses, bint keep_z,
+        index n_responses,
     ) except -1 nogil
     cdef void score(
         self, const float* products, index stride, const float* norms, float common_norm,

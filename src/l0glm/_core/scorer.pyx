@@ -1,6 +1,6 @@
 """What each column of X would gain in a weighted least-squares fit, from its cross products."""
 
-from libc.math cimport sqrt
+from libc.math cimport sqrtf
 from libc.string cimport memcpy, memset
 
 from .linalg cimport cholesky, invert_lower
@@ -80,6 +80,23 @@ cdef vectorised improve_by_swap(
         best[j] = max(best[j], gain)
 
 
+cdef vectorised write_ratios(
+    const float* above, const float* below, float factor, index count, float* out
+) noexcept nogil:
+    cdef index j
+    for j in range(count):
+        out[j] = factor * above[j] / below[j]
+
+
+cdef vectorised write_statistics(
+    const float* pulls, const float* remainder, index n_responses, index count, float* out
+) noexcept nogil:
+    cdef index t, j
+    for t in range(n_responses):
+        for j in range(count):
+            out[j * n_responses + t] = pulls[t * CHUNK + j] / sqrtf(remainder[j])
+
+
 cdef inline index scratch_size(Scorer scorer) noexcept nogil:
     return (2 * rounded(scorer.n_basis) + scorer.n_responses) * CHUNK
 
@@ -125,13 +142,11 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
                 if scorer._bounded[first + j] and pulls[t * CHUNK + j] < 0:
                     pulls[t * CHUNK + j] = 0
         sum_squares(pulls, q, pull)
-    for j in range(count):
-        scorer.add_gain[first + j], scorer.swap_gain[first + j] = pull[j] / remainder[j], best[j]
-    for j in range(count):
-        scorer.share[first + j] = LEAST_SHARE * remainder[j] / least[j]
-    for t in range(q if scorer.standardised else 0):
-        for j in range(count):
-            scorer.standardised[(first + j) * q + t] = pulls[t * CHUNK + j] / sqrt(remainder[j])
+    write_ratios(pull, remainder, 1, count, scorer.add_gain + first)
+    memcpy(scorer.swap_gain + first, best, count * sizeof(float))
+    if scorer.keeps_statistics:
+        write_ratios(remainder, least, LEAST_SHARE, count, scorer.share + first)
+        write_statistics(pulls, remainder, q, count, scorer.standardised + first * q)
 
 
 cdef void score_item(void* context, index item, int thread) noexcept nogil:
@@ -145,7 +160,7 @@ cdef void score_item(void* context, index item, int thread) noexcept nogil:
 cdef class Scorer(Workspace):
     cdef int prepare(
         self, index p, int threads, const double* gram, index n_basis, index n_fixed,
-        index n_responses, bint keep_z,
+        index n_responses,
     ) except -1 nogil:
         """The first `n_fixed` basis columns cannot leave. The caller fills `coef` and `slots`."""
         cdef index k = n_basis, i, j
@@ -153,8 +168,8 @@ cdef class Scorer(Workspace):
         self.n_basis, self.n_fixed, self.n_responses = k, n_fixed, n_responses
         self.floats(&self.add_gain, p)
         self.floats(&self.swap_gain, p)
-        self.floats(&self.share, p)
-        if keep_z:
+        if self.keeps_statistics:
+            self.floats(&self.share, p)
             self.floats(&self.standardised, p * n_responses)
         self.floats(&self.coef, k * n_responses + NARROW)
         memset(self.coef + k * n_responses, 0, NARROW * sizeof(float))

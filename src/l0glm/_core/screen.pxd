@@ -14,12 +14,13 @@ cdef class Screen(Workspace):
     cdef Task task
     cdef Check check
     cdef GroupGains groups
-    cdef PairFinder pairs
+    cdef PairFinder pairs  # None where it cannot work
     cdef index* blocks  # the last shortlist
     cdef Ranked* _ranked
     cdef index _n_ranked, _wanted
     cdef double* _charges  # per size class
 
+    cdef void forget_survey(self) noexcept nogil
     cdef index everything(self) except -1 nogil
     cdef index by_marginal(self, const float* marginal, index wanted) except -1 nogil
     cdef index by_check(self, index wanted, double surcharge, double reach) except -1 nogil

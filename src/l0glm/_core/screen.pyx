@@ -4,17 +4,32 @@ from libc.math cimport INFINITY, fabs
 
 from .channel cimport Channel
 from .memory cimport keep_lowest, sort_ranked
+from .pairs cimport SAMPLED_ROWS
 from .scorer cimport Scorer
 from .task cimport block_class, block_column, block_length
+
+cdef index MOST_PAIRED = 1 << 15  # columns; among more, the pair finder's sample takes real memory
 
 
 cdef class Screen(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.check = Check(model)
-        self.pairs = PairFinder(self.task.design, self.check.probe, self.check.scorer)
+        design = self.task.design
         if self.task.group_start:
             self.groups = GroupGains(self.task, model.working.panel)
+        elif (
+            model.n_channels * self.working.width == 1 and not self.working.panel.is_sparse
+            and design.n >= 2 * SAMPLED_ROWS and design.p <= MOST_PAIRED
+        ):
+            self.pairs = PairFinder(design, self.check.probe, self.check.scorer)
+        self.check.scorer.keeps_statistics = self.groups is not None or self.pairs is not None
+
+    cdef void forget_survey(self) noexcept nogil:
+        if self.groups is not None:
+            self.groups.ready = False
+        if self.pairs is not None:
+            self.pairs.has_sample = False
 
     cdef bint _is_eligible(self, index block) noexcept nogil:
         cdef index member, column, c
@@ -101,7 +116,8 @@ cdef class Screen(Workspace):
 
     cdef index by_pairs(self, double bar, double correlation) except -1 nogil:
         """Lists, two by two, columns that may gain more than `bar` together. See `PairFinder`."""
-        cdef index found = self.pairs.find(bar, correlation), count = 0, j, column
+        cdef const double* weight = self.model.first.family.response.weight
+        cdef index found = self.pairs.find(bar, correlation, weight), count = 0, j, column
         cdef bint may_enter = True
         self.indices(&self.blocks, 2 * found)
         for j in range(2 * found):

@@ -87,12 +87,10 @@ cdef class Search(Workspace):
         cdef bint kept = self.fit_intercept(first_channel)
         if self.owns_survey:
             self.take_survey()
+            self.explorer.screen.forget_survey()
             marginal = self.survey.marginal
         self.probe.centre, self.probe.scale = self.survey.centre, self.survey.scale
         self.explorer.marginal = marginal
-        self.explorer.screen.pairs.has_sample &= not self.owns_survey
-        if self.task.group_start:
-            self.explorer.screen.groups.ready &= not self.owns_survey
         if not kept:
             self.working.admit_mandatory()
             self.model.keep_up()

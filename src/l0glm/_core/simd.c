@@ -119,13 +119,15 @@ typedef float eight_float __attribute__((vector_size(32), aligned(4), may_alias)
 #define SHUFFLE __builtin_shufflevector
 #define FOUR_ROWS(type, j) \
     __builtin_convertvector(STANDARD_##type(*(const four_##type *)(x[j] + i), j), four_float)
-#define TWO_COLUMNS(type, j) SHUFFLE(FOUR_ROWS(type, j), FOUR_ROWS(type, j + 4), 0, 1, 2, 3, 4, 5, 6, 7)
+#define TWO_COLUMNS(type, j) \
+    SHUFFLE(FOUR_ROWS(type, j), FOUR_ROWS(type, j + 4), 0, 1, 2, 3, 4, 5, 6, 7)
 #define STORE_ROWS(row, ...)                                                                  \
     left = SHUFFLE(a, b, __VA_ARGS__), right = SHUFFLE(c, d, __VA_ARGS__),                    \
     *(eight_float *)(out + 16 * (row)) = SHUFFLE(left, right, 0, 1, 8, 9, 4, 5, 12, 13),      \
     *(eight_float *)(out + 16 * (row + 1)) = SHUFFLE(left, right, 2, 3, 10, 11, 6, 7, 14, 15)
 #define TRANSPOSE_FOURS(type)                                                        \
-    for (; i + 4 <= n; i += 4) {                                                     \
+    for (; i < n && n >= 4; i += 4) {                                                \
+        i = i + 4 > n ? n - 4 : i; /* the last four overlap the ones before */       \
         eight_float a = TWO_COLUMNS(type, 0), b = TWO_COLUMNS(type, 1), left, right; \
         eight_float c = TWO_COLUMNS(type, 2), d = TWO_COLUMNS(type, 3);              \
         STORE_ROWS(i, 0, 8, 1, 9, 4, 12, 5, 13);                                     \

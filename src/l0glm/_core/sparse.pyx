@@ -107,12 +107,14 @@ cdef vectorised scatter(
     SparseDesign design, index column, double centre, double scale, index first_row, index n_rows,
     double* out,
 ) noexcept nogil:
-    """Writes the column's stored entries, standardised. None may lie above the rows."""
+    """Writes the column's stored entries, standardised, as far as they lie within the rows."""
     cdef index count = design.start[column + 1] - design.start[column], e
     cdef const int* rows = design.row + design.start[column]
     cdef const double* values = design.value + design.start[column]
     while count and rows[count - 1] >= first_row + n_rows:
         count -= 1
+    while count and rows[0] < first_row:
+        rows, values, count = rows + 1, values + 1, count - 1
     if count and rows[count - 1] - rows[0] == count - 1:  # as in a band
         out += rows[0] - first_row
         for e in range(count):

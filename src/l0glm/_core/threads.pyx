@@ -1,6 +1,6 @@
 """All of the solver's OpenMP, and the way out of a long run.
 
-Work is cut into items by its size alone, so results do not depend on the number of threads.
+Sums are cut into items by their size alone, so results do not depend on the number of threads.
 """
 
 from cpython.exc cimport PyErr_CheckSignals

@@ -67,7 +67,7 @@ cdef class Worker(Workspace):
         self.model.penalty.goal = windows.model.penalty.goal
         self.model.penalty.n = windows.model.penalty.n
         self.model.penalty.outside = windows._selected - self.model.support.count
-        self.local.moves.forget()
+        self.local.forget()
         self.local.moves.cap = end - first
         return 0
 
