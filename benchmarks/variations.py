@@ -33,27 +33,36 @@ def row(*cells: object) -> None:
     print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|")
 
 
-def explicit(problem: Problem, X: object = None, y: object = None, **options: object) -> float:
+def explicit_call(
+    problem: Problem, X: object = None, y: object = None, **options: object
+) -> Callable[[], object]:
     """With run.py's penalty and cap."""
     X, y = problem.X if X is None else X, problem.y if y is None else y
     options |= {"penalty": problem.lam, "max_features": problem.cap} | problem.options
-    return seconds(partial(l0glm.fit, X, y, problem.family, **options))
+    return partial(l0glm.fit, X, y, problem.family, **options)
+
+
+def explicit(problem: Problem, **options: object) -> float:
+    return seconds(explicit_call(problem, **options))
 
 
 def storage(seed: int) -> None:
+    """The calls take turns, so that a machine's slow spells fall on all of them."""
     row("problem", "ms", "÷ X.T @ y", "defaults", "C order", "float32")
     for name, make in PROBLEMS.items():
         if name.startswith(("gaussian", "binomial", "poisson")) and name != "binomial-drugs":
             problem = make(seed)
-            X, y, base = problem.X, problem.y, explicit(problem)
-            row(
-                name,
-                1e3 * base,
-                base / seconds(partial(np.matmul, X.T, y)),
-                seconds(partial(l0glm.fit, X, y, problem.family)) / base,
-                explicit(problem, np.ascontiguousarray(X)) / base,
-                explicit(problem, X.astype(np.float32)) / base,
+            X, y = problem.X, problem.y
+            calls = (
+                explicit_call(problem),
+                partial(np.matmul, X.T, y),
+                partial(l0glm.fit, X, y, problem.family),
+                explicit_call(problem, np.ascontiguousarray(X)),
+                explicit_call(problem, X.astype(np.float32)),
             )
+            times = np.array([[seconds(call, 0.1) for call in calls] for _ in range(5)])
+            floor, *others = np.median(times[:, 1:] / times[:, :1], axis=0)
+            row(name, 1e3 * np.median(times[:, 0]), 1 / floor, *others)
 
 
 def families(seed: int) -> None:
