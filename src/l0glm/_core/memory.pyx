@@ -17,10 +17,11 @@ cdef enum:
     CACHE_LINE = 64
     SPARE = 3  # times the size that a small array has grown to
     HUGE_ARRAY = 1 << 22  # bytes from which page faults cost more than filling the array
+    MOST_REUSED = 1 << 24  # bytes
 
 # glibc gives freed memory back to the kernel, and faults it in again for the next fit, until it
 # has once seen a large block freed. Nothing is written to this one.
-np.empty(1 << 24, np.uint8)
+np.empty(MOST_REUSED, np.uint8)
 
 cdef struct Header:  # sits just before an array's first element
     char* allocation
@@ -58,9 +59,9 @@ cdef char* allocate(char* old, size_t capacity) except NULL nogil:
 
 
 cdef char* enlarge(char* array, size_t size) except NULL nogil:
-    """A huge array is remapped. A small one gets ample room, of which only the used is copied."""
+    """The largest arrays are remapped. Others get ample room, and only what is used is copied."""
     cdef Header before = header_of(array)[0]
-    if SPARE * size >= HUGE_ARRAY:
+    if SPARE * size >= MOST_REUSED:
         return allocate(array, max(size, before.capacity + before.capacity // 2))
     cdef char* larger = allocate(NULL, SPARE * size)
     permit(larger, before.used)
