@@ -88,10 +88,12 @@ cdef class Workspace:
             array[0] = allocate(NULL, size)
             self._fields[self._n_fields] = array
             self._n_fields += 1
+        elif size <= header_of(array[0]).used:
+            return 0
         elif size > header_of(array[0]).capacity:
             array[0] = enlarge(<char*>array[0], size)
-        header_of(array[0]).used = max(header_of(array[0]).used, size)
-        permit(array[0], header_of(array[0]).used)
+        header_of(array[0]).used = size
+        permit(array[0], size)
         return 0
 
     cdef int doubles(self, double** field, index count) except -1 nogil:
