@@ -263,3 +263,10 @@ def test_a_request_that_cannot_fit_is_refused_before_x_is_read(options, advice, 
     X = np.broadcast_to(np.int8(1), (2_000_000, 1_000_000))
     with pytest.raises(MemoryError, match=advice):
         l0glm.fit(X, np.arange(2e6) % 2000, **options)
+
+
+def test_a_small_x_with_a_given_cap_is_refused_too_if_its_classes_need_too_much(monkeypatch):
+    monkeypatch.setattr("l0glm._solve.memory_limit", lambda: 1e6)
+    X, y = np.arange(600.0)[:, None], np.arange(600) // 2
+    with pytest.raises(MemoryError, match="fewer classes"):
+        l0glm.fit(X, y, "multinomial", max_features=1)

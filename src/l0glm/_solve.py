@@ -54,9 +54,10 @@ def select_model(
     on_progress: Callable[[int], None] | None = None,
 ) -> Solution:
     """For one criterion."""
-    if problem.max_features is None:  # then planning reads X, and refuses penalty=0 if it is wide
-        n, p = problem.matrix.shape
-        _refuse_oversized(problem, whole=p <= n and criterion == NO_PENALTY)
+    # Before planning, which may read X. On wide data the planner itself refuses penalty=0.
+    n, p = problem.matrix.shape
+    whole = problem.max_features is None and p <= n and criterion == NO_PENALTY
+    _refuse_oversized(problem, whole=whole)
     return solve(problem, Planner(problem).select(criterion), threads, on_progress)[0]
 
 
