@@ -11,7 +11,7 @@ from .curvature cimport gram_column
 from .linalg cimport cholesky
 from .memory cimport keep_lowest
 from .tableau cimport may_enter, promise
-from .vmath cimport NARROW, add_scaled, copy, pieces, total, vectorised, zero
+from .vmath cimport NARROW, add_scaled, copy, in_groups, total, vectorised, zero
 
 # Products with the model's columns are kept between checks while they take no more floats.
 cdef index MOST_KEPT = 1 << 26
@@ -188,7 +188,7 @@ cdef class Check(Workspace):
                 self._slot[self._basis[b]], self._fresh[count] = 0, self._basis[b]
                 count += 1
         if looks_ahead and count:
-            spare = NARROW * pieces(count + n_responses, NARROW) - count - n_responses
+            spare = in_groups(count + n_responses) - count - n_responses
             count += self._list_entrants(spare, self._fresh + count)
         for b in range(count):
             self._slot[self._fresh[b]] = self._n_slots + b

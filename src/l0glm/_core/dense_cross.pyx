@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from .strided cimport LINE, Layout, Part, entry_at, part_of, real, real_line_at
 from .threads cimport APART, spread, worthwhile
 from .vmath cimport (
-    LANES, NARROW, STREAMS, Ahead, add_squares, cross_6x16, odd_lines, pieces, smallest,
+    LANES, NARROW, STREAMS, Ahead, add_squares, cross_6x16, in_groups, odd_lines, pieces, smallest,
     standardise_8, transpose_8, vectorised,
 )
 
@@ -163,12 +163,12 @@ cdef void multiply(
 
 
 cdef inline float* norms_of(Probe probe, float* products, index stride) noexcept nogil:
-    return products + NARROW * pieces(probe.n_vectors, NARROW) * stride
+    return products + in_groups(probe.n_vectors) * stride
 
 
 cdef inline index partial_size(const Grid* grid, Probe probe) noexcept nogil:
     """One part's products and norms."""
-    return (NARROW * pieces(probe.n_vectors, NARROW) + 1) * odd_lines(grid.chunk)
+    return (in_groups(probe.n_vectors) + 1) * odd_lines(grid.chunk)
 
 
 cdef void cross_tiles(

@@ -4,7 +4,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, hypot, isfinite
 from libc.string cimport memset
 
-from .vmath cimport NARROW, largest, odd_lines, pieces, smallest, total, vectorised
+from .vmath cimport in_groups, largest, odd_lines, smallest, total, vectorised
 
 
 class NonFiniteColumn(ValueError):
@@ -28,7 +28,7 @@ cdef class Probe(Workspace):
 
     cdef int make_room(self, Design design, index n_listed, index n_vectors) except -1 nogil:
         """Sparse columns want the vectors side by side, and dense ones in padded groups."""
-        cdef index count = n_vectors if design.sparse else NARROW * pieces(n_vectors, NARROW)
+        cdef index count = n_vectors if design.sparse else in_groups(n_vectors)
         cdef index length = odd_lines(design.n)
         self._n, self.n_listed, self.n_vectors = design.n, n_listed, n_vectors
         self.row_step = count if design.sparse else 1
@@ -110,7 +110,7 @@ cdef class Survey(Workspace):
                 if deviation <= 2 * DBL_EPSILON * fabs(mean):
                     deviation = 0
                 size = deviation
-                if not centred or (design.sparse and not design.may_centre(j)):
+                if not centred or not design.may_centre(j):
                     self.centre[j], size = 0, hypot(mean, deviation)
                 scale = 1 / size if size > 0 and (deviation or not centred) else 0
                 self.scale[j], self.spread[j] = scale, deviation * scale

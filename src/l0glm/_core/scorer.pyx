@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from .linalg cimport cholesky, invert_lower
 from .threads cimport APART, spread_alike, worthwhile
-from .vmath cimport LANES, NARROW, Ahead, cross_6x16, pieces, vectorised
+from .vmath cimport LANES, NARROW, Ahead, cross_6x16, in_groups, pieces, vectorised
 
 cdef enum:
     CHUNK = 5 * LANES  # columns scored together; an odd number of cache lines
@@ -18,10 +18,6 @@ cdef enum Shape:
 
 # Single precision cannot resolve a smaller share of a column's square.
 cdef float LEAST_SHARE = 1e-5
-
-
-cdef inline index rounded(index rows) noexcept nogil:
-    return NARROW * pieces(rows, NARROW)
 
 
 cdef void transform(
@@ -98,15 +94,15 @@ cdef vectorised write_statistics(
 
 
 cdef inline index scratch_size(Scorer scorer) noexcept nogil:
-    return (2 * rounded(scorer.n_basis) + scorer.n_responses) * CHUNK
+    return (2 * in_groups(scorer.n_basis) + scorer.n_responses) * CHUNK
 
 
 cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogil:
     cdef index k = scorer.n_basis, q = scorer.n_responses, b, t, j
     cdef index count = min(CHUNK, scorer._count - offset), first = scorer._first + offset
     cdef float* products = scratch
-    cdef float* projected = products + rounded(k) * CHUNK
-    cdef float* pulls = projected + rounded(k) * CHUNK
+    cdef float* projected = products + in_groups(k) * CHUNK
+    cdef float* pulls = projected + in_groups(k) * CHUNK
     cdef float[CHUNK] remainder, least, pull, best
     cdef float cost
     if count < CHUNK:
@@ -121,9 +117,9 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
     if scorer._norms:
         memcpy(remainder, scorer._norms + offset, count * sizeof(float))
 
-    transform(scorer._inverse_factor, 1, rounded(k), k, k, LOWER, products, projected)
+    transform(scorer._inverse_factor, 1, in_groups(k), k, k, LOWER, products, projected)
     find_remainders(projected, k, remainder, least)
-    transform(scorer._inverse_factor, rounded(k), 1, k, k, UPPER, projected, products)
+    transform(scorer._inverse_factor, in_groups(k), 1, k, k, UPPER, projected, products)
     if q > 1:  # else a member's alignment with the residuals is just its coefficient times `pulls`
         transform(scorer.coef, 1, k, k, q, FULL, pulls, projected)
     sum_squares(pulls, q, pull)
@@ -175,8 +171,8 @@ cdef class Scorer(Workspace):
         memset(self.coef + k * n_responses, 0, NARROW * sizeof(float))
         self.indices(&self.slots, k + n_responses)
         self.doubles(&self._factor, k * k)
-        self.floats(&self._inverse_factor, rounded(k) ** 2)
-        memset(self._inverse_factor, 0, rounded(k) ** 2 * sizeof(float))
+        self.floats(&self._inverse_factor, in_groups(k) ** 2)
+        memset(self._inverse_factor, 0, in_groups(k) ** 2 * sizeof(float))
         self.floats(&self._variance, k)
         self.floats(&self._scratch, threads * (scratch_size(self) + APART))
 
@@ -193,7 +189,7 @@ cdef class Scorer(Workspace):
             self._variance[j] = 0
             for i in range(j, k):
                 value = factor[i + j * k]
-                self._inverse_factor[i + j * rounded(k)] = <float>value
+                self._inverse_factor[i + j * in_groups(k)] = <float>value
                 self._variance[j] += <float>(value * value)
         return 0
 

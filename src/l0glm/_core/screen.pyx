@@ -117,14 +117,15 @@ cdef class Screen(Workspace):
     cdef index by_pairs(self, double bar, double correlation) except -1 nogil:
         """Lists, two by two, columns that may gain more than `bar` together. See `PairFinder`."""
         cdef const double* weight = self.model.first.family.response.weight
-        cdef index found = self.pairs.find(bar, correlation, weight), count = 0, j, column
-        cdef bint may_enter = True
+        cdef index found = self.pairs.find(bar, correlation, weight), count = 0, pair, a, b
         self.indices(&self.blocks, 2 * found)
-        for j in range(2 * found):
-            self.blocks[count + j % 2] = column = self.pairs.columns[j]
-            may_enter &= self.working.place[column] > 0 or self._is_eligible(column)
-            if j % 2:
-                count, may_enter = count + 2 * may_enter, True
+        for pair in range(found):
+            a, b = self.pairs.columns[2 * pair], self.pairs.columns[2 * pair + 1]
+            if (self.working.place[a] or self._is_eligible(a)) and (
+                self.working.place[b] or self._is_eligible(b)
+            ):
+                self.blocks[count], self.blocks[count + 1] = a, b
+                count += 2
         return count
 
 

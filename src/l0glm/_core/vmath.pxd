@@ -101,6 +101,11 @@ cdef inline index pieces(index n, index size) noexcept nogil:
     return (n + size - 1) // size
 
 
+cdef inline index in_groups(index n) noexcept nogil:
+    """Room for n vectors, in the whole groups that cross_6x16 takes."""
+    return NARROW * pieces(n, NARROW)
+
+
 cdef inline index odd_lines(index n) noexcept nogil:
     """A stride for vectors of n floats that spreads them over the cache."""
     return LANES * (pieces(n, LANES) | 1)
