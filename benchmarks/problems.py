@@ -1,7 +1,5 @@
 """Seeded best-subset problems. Another seed gives another problem of the same kind."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@
 python benchmarks/report.py A.json B.json [--figure docs/figures/speed.png]
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 from pathlib import Path

@@ -8,8 +8,6 @@ Each solver runs in a process of its own, so that a peer's crash or overrun is o
 in best_known.json. 0 is best, and 10 is a lot.
 """
 
-from __future__ import annotations
-
 import argparse
 import fnmatch
 import json

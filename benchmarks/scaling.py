@@ -5,8 +5,6 @@
 Memory is the peak of the resident set during a fit, above its level just before.
 """
 
-from __future__ import annotations
-
 import argparse
 import ctypes
 import re

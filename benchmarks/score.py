@@ -1,7 +1,5 @@
 """Scores a set of columns by a plain unpenalised refit that shares no code with any solver."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import minimize, minimize_scalar

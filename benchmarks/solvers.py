@@ -4,8 +4,6 @@ The peers return a path. They are given the best model on it for free: choosing 
 A solver returns None for a problem that it cannot express.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import scipy.sparse as sp
 

@@ -4,8 +4,6 @@
 python benchmarks/variations.py [storage] [families] [unpenalised] [channels] [--seed N]
 """
 
-from __future__ import annotations
-
 import argparse
 import statistics
 import time

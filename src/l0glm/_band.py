@@ -1,7 +1,5 @@
 """Recognises a design whose columns overlap only their neighbours."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

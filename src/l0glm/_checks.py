@@ -1,19 +1,17 @@
 """Turns arguments into clean numbers and arrays, or says what is wrong with them and where."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 
 def place_of(mask: Mask, second_axis: str = "channel") -> str:

@@ -1,7 +1,5 @@
 """The roles of X's columns: mandatory, grouped, nonnegative, started."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

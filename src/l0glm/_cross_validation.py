@@ -1,7 +1,5 @@
 """Scores a grid of penalties by held-out deviance."""
 
-from __future__ import annotations
-
 import warnings
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """A Dask y with many channels: each chunk of them is a fit of its own, and these are joined."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -110,7 +108,7 @@ def _join(parts: Sequence[Part]) -> Part:
         values = [getattr(layout, name) for layout in layouts]
         if values[0] is None:
             return None
-        return np.concatenate(list(map(np.broadcast_to, values, counts)))
+        return np.concatenate(list(map(np.broadcast_to, values, counts, strict=True)))
 
     layout = replace(
         layouts[0],

@@ -1,7 +1,5 @@
 """The main entry points."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Literal, cast
 

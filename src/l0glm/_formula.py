@@ -1,7 +1,5 @@
 """Models written as formulas."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from . import families

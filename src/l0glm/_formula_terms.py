@@ -1,7 +1,5 @@
 """A formula's terms as columns, through formulaic."""
 
-from __future__ import annotations
-
 import pickle
 import re
 import warnings

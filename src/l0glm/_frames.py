@@ -1,7 +1,5 @@
 """Data frames as matrices: numbers as they are, and categories as indicator columns."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 import warnings

@@ -1,7 +1,5 @@
 """From a criterion to the solver's goals: prices, guards and the default size cap."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from typing import Any
@@ -50,7 +48,7 @@ class _Price:
             known = max(1 << count.bit_length(), _PRICED_TOGETHER)
             table = _cumulative_charges(self._criterion, setting, self._lengths[0] * width, known)
             return table[count : count + _PRICED_TOGETHER]
-        if sum(map(int.__mul__, counts, self._lengths)) > self._most_columns:
+        if sum(map(int.__mul__, counts, self._lengths, strict=True)) > self._most_columns:
             return [math.inf]
         sizes = tuple(length * width for length in self._lengths)
         return [_mixed_penalty(self._criterion, setting, sizes, counts)]

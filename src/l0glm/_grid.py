@@ -1,7 +1,5 @@
 """A grid of constant penalties: choosing it, and fitting along it."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import special
 

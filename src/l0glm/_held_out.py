@@ -1,7 +1,5 @@
 """The deviance of a fold's fits on the rows that it held out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tells the forms of X apart."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ._checks import is_dask_array

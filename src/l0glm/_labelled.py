@@ -1,7 +1,5 @@
 """What frames and their columns carry besides values: names, an index, an order of levels."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The supports along a lasso path, which glum computes."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a result needs to know of its problem. It holds nothing of X's values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """X as a design that the solver can read in place."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Pictures of results. Each function draws on the given axes, or new ones, and returns them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Predictions from a fit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """A fit's data and options, checked and laid out for the solver."""
 
-from __future__ import annotations
-
 from functools import cached_property, partial
 
 import numpy as np

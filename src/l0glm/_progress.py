@@ -1,7 +1,5 @@
 """Progress bars for long runs."""
 
-from __future__ import annotations
-
 import sys
 import time
 from importlib.util import find_spec

@@ -1,12 +1,10 @@
 """Folds and subsamples. They are counts per row, passed as `frequency`, so X is never copied."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from numbers import Number
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +18,6 @@ from ._solution import Solution
 from ._solve import solve
 
 Solver = Callable[[Problem, list[Goal]], list[Solution]]
-_Result = TypeVar("_Result")
 
 
 class Fold(NamedTuple):
@@ -139,9 +136,9 @@ class Resampler:
         return self.counts * np.bincount(fold.train, minlength=len(held_out)), held_out
 
 
-def run_jobs(
-    jobs: Sequence[Callable[[Solver], _Result]], threads: int, bar: Progress
-) -> list[_Result]:
+def run_jobs[Result](
+    jobs: Sequence[Callable[[Solver], Result]], threads: int, bar: Progress
+) -> list[Result]:
     """In parallel. Each job gets a solver that has its share of the threads and can be stopped."""
     workers, stopped = min(threads, len(jobs)), threading.Event()
 

@@ -1,7 +1,5 @@
 """The processors and memory that this process may use, also inside a container."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterator
@@ -27,7 +25,7 @@ def _numbers(folder: Path, *names: str) -> list[int]:
     """Those in these files; none if a file is missing or says that there is no limit."""
     try:
         numbers = [int(word) for name in names for word in (folder / name).read_text().split()]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     return numbers if all(number > 0 for number in numbers) else []
 

@@ -1,7 +1,5 @@
 """The forms that y takes: numbers, labels and survival times."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

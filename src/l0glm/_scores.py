@@ -1,7 +1,5 @@
 """Reported scores: parameter counts and criteria of a solution."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ._checks import Floats, Mask

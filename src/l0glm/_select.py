@@ -1,7 +1,5 @@
 """The best of some given supports, each refitted without penalty."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

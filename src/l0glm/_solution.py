@@ -1,7 +1,5 @@
 """The solver's report on one goal, with names for its parts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

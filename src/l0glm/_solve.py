@@ -1,7 +1,5 @@
 """Runs the solver on a problem and turns what it reports into results."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext

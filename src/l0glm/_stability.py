@@ -1,7 +1,5 @@
 """How often each column is selected in subsamples."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any

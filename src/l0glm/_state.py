@@ -3,8 +3,6 @@
 To change what is stored, raise `_FORMAT` and convert the older formats in `unpack`.
 """
 
-from __future__ import annotations
-
 from dataclasses import fields
 from types import ModuleType
 from typing import Any

@@ -3,8 +3,6 @@
 Each chunk goes through the ordinary dense kernels, wherever it lives.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise

@@ -1,7 +1,5 @@
 """A fit as a table, for terminals and notebooks."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from html import escape
@@ -142,7 +140,7 @@ def _one_line(label: object) -> str:
 def _as_text(heading: list[str], cells: list[list[str]], notes: list[str]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     table = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]).rstrip()
         for name, *rest in cells
     ]
     table.insert(1, "-" * len(table[0]))

@@ -1,7 +1,5 @@
 """What is known of each coefficient: its standard error, and what its term is worth."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple

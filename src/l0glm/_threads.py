@@ -1,7 +1,5 @@
 """How many threads a call uses, and BLAS's share of them."""
 
-from __future__ import annotations
-
 import os
 import threading
 from functools import cache

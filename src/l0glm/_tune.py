@@ -1,7 +1,5 @@
 """A grid of penalties, scored by a criterion or by cross-validation."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,12 +4,10 @@ A block is what enters a model whole: a column, a group, a row of channels that 
 or a column's coefficients for all classes. Charges are on the scale of −2 loglik.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -51,7 +49,7 @@ class Criterion:
         """The charge per coefficient."""
         try:
             return max(self.formula(n, p), 0.0)
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             raise ValueError(f"penalty {self.name} is undefined at n = {n:g}, p = {p:g}") from None
 
     def charges(self, sizes: Floats, setting: Setting) -> Floats:
@@ -259,7 +257,7 @@ def _ranks(sizes: Floats) -> Floats:
     return np.arange(1.0, len(sizes) + 1)
 
 
-Penalty: TypeAlias = float | str | Criterion
+type Penalty = float | str | Criterion
 
 _NAMED: dict[str, Criterion] = {
     kind.name: kind() for kind in (AIC, BIC, GIC, EBIC, MBIC, RIC, MAIC, MBIC2, MAIC2, EAIC, EAICC)

@@ -3,8 +3,6 @@
 Pass a name as `family`, or one of these objects where the family has parameters.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 

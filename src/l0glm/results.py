@@ -1,10 +1,8 @@
 """The result of a fit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,10 +19,8 @@ from ._summary import Summary, summarise
 
 __all__ = ["Fit"]
 
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
-
-def _read_only(array: _Array) -> _Array:
+def _read_only[Array: NDArray[Any]](array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view

@@ -1,7 +1,5 @@
 """Estimators for scikit-learn. They are thin layers over `l0glm.fit`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
