@@ -70,7 +70,7 @@ cdef class Channel(Workspace):
         for column in range(max(known, 1), self.working.n_columns):
             source = self.working.source[column]
             self.usable[column] = self.working.survey.scale[source] > 0 and (
-                column < self.working.n_mandatory or self.working.task.may_use(self.number, source)
+                column < self.working.n_mandatory or self.working.may_use(self.number, source)
             )
         self._known_columns = self.working.n_columns
         return 0

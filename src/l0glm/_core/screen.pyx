@@ -38,7 +38,7 @@ cdef class Screen(Workspace):
         for member in range(block_length(self.task, block)):
             column = block_column(self.task, block, member)
             for c in range(self.model.n_channels if self.working.survey.scale[column] > 0 else 0):
-                if self.task.may_use((<Channel>self.model.channels[c]).number, column):
+                if self.working.may_use((<Channel>self.model.channels[c]).number, column):
                     return True
         return False
 

@@ -55,6 +55,7 @@ cdef class Worker(Workspace):
         self.working.panel.probe.centre = windows.model.working.survey.centre
         self.working.panel.probe.scale = windows.model.working.survey.scale
         self.working.prior = windows.model.working.prior
+        self.working.barred = windows.model.working.barred
         self.working.reset(first_row, end_row - first_row)
         self.working.admit(windows.task.band_order + first, end - first)
         self.doubles(&self.offsets, self.model.n_channels * self.working.panel.n)

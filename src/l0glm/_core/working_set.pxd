@@ -24,6 +24,7 @@ cdef class WorkingSet(Workspace):
     cdef index* block_source  # the task's block, or -1 if mandatory
     cdef index* square_start  # where its square starts among the Gram matrix's diagonal blocks
     cdef index* place  # per block of the task: its number here, or 0
+    cdef const char* barred  # per column of the design; NULL for none
 
     cdef int reset(self, index first_row, index n_rows) except -1 nogil
     cdef int admit_mandatory(self) except -1 nogil
@@ -32,6 +33,7 @@ cdef class WorkingSet(Workspace):
     cdef int _make_room(self, index more_blocks, index more_columns) except -1 nogil
     cdef void _add_column(self, index source, bint bounded) noexcept nogil
     cdef void _end_block(self, index source) noexcept nogil
+    cdef bint may_use(self, index channel, index source) noexcept nogil
     cdef double ridge(self, index column) noexcept nogil
 
 

@@ -89,6 +89,10 @@ cdef class WorkingSet(Workspace):
         self.square_start[block + 1] = self.square_start[block] + size * size
         self.n_blocks += 1
 
+    cdef bint may_use(self, index channel, index source) noexcept nogil:
+        """Whether this selectable column of the design may enter."""
+        return not (self.barred and self.barred[source]) and self.task.may_use(channel, source)
+
     cdef double ridge(self, index column) noexcept nogil:
         """The prior's precision for this column's coefficients."""
         cdef double spread = self.survey.spread[self.source[column]] if column else 0
