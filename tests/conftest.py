@@ -11,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_glum"):
+        pytest.importorskip("glum")
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     folder = os.environ.get("L0GLM_DATA")

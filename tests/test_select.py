@@ -89,6 +89,7 @@ def test_overdispersion_guard(rng):
     assert len(l0glm.select(X, y, SUBSETS, "poisson", dispersion=1).support) > 0
 
 
+@pytest.mark.needs_glum
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "gamma"])
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 def test_lasso_finds_strong_effects_in_any_units(family, storage):
@@ -99,6 +100,7 @@ def test_lasso_finds_strong_effects_in_any_units(family, storage):
     assert abs(X - before).max() == 0
 
 
+@pytest.mark.needs_glum
 def test_lasso_path_is_scikit_learns_up_to_100_columns():
     X, y, _ = simulate(n=300, p=400)
     supports = lasso_supports(Problem(X, 1e-6 * y), False, np.inf, 1)
@@ -109,6 +111,7 @@ def test_lasso_path_is_scikit_learns_up_to_100_columns():
     assert [support.tolist() for support in supports[1:30]] == expected
 
 
+@pytest.mark.needs_glum
 def test_lasso_with_options(rng):
     X = rng.standard_normal((200, 20))
     y = X[:, 0] + X[:, 1] - X[:, 2] + 5 * X[:, 3] + rng.standard_normal(200)

@@ -25,14 +25,14 @@ requirements:
   host:
     - python
     - pip
-    - cython >=3.1
-    - meson-python >=0.17
-    - scipy >=1.13
+    - cython >=3.3.2
+    - meson-python >=0.22.1
+    - scipy >=1.18.1
   run:
     - python
-    - numpy >=1.26.4
-    - scipy >=1.13
-    - threadpoolctl >=3.5
+    - numpy >=2.6
+    - scipy >=1.18.1
+    - threadpoolctl >=3.8
 
 tests:
   - python:

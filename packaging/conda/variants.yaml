@@ -1,4 +1,4 @@
-python: ["3.12"]
+python: ["3.14.* *_cp314"]
 c_stdlib:
   - if: linux
     then: sysroot
