@@ -65,7 +65,7 @@ def test_curves_step_at_the_event_times_by_default(data):
     fit = l0glm.fit(X, y, "cox")
     assert fit.event_times.tolist() == sorted(set(y[y[:, 1] > 0, 0]))
     assert (np.diff(fit.predict(X[:5], kind="survival")) < 0).all()
-    assert fit.predict(X) == approx(np.exp(X @ fit.coef))
+    assert fit.predict(X) == approx(np.exp((X - X.mean(axis=0)) @ fit.coef))
 
 
 def test_scikit_survivals_structured_array(data):

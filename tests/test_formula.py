@@ -63,3 +63,73 @@ def test_odd_names_and_large_integers(data):
     fit = l0glm.from_formula("y ~ bs(`my col`, df=4) + I(big**2)", data, penalty=0)
     expected = smf.ols("y ~ bs(c, df=4) + I(b**2)", data).fit().fittedvalues
     assert_allclose(fit.predict(data), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("left", ["scale(y)", "center(y)", "np.exp(y)", "Q('y')", "I(y - 0 * a)"])
+def test_the_response_is_no_predictor(data, left):
+    names = l0glm.from_formula(f"{left} ~ .", data[["a", "c", "y"]]).feature_names
+    assert names == (["c"] if "* a" in left else ["a", "c"])
+
+
+@pytest.mark.parametrize("left", ["y - c", "y / c", "y * c", "y:c", "y^2", "-y", "y + 1", "2 * y"])
+def test_arithmetic_on_the_left_needs_i(data, left):
+    with pytest.raises(ValueError, match=r"write I\("):
+        l0glm.from_formula(f"{left} ~ a", data)
+
+
+def test_a_difference_as_the_response(data):
+    slope = np.polyfit(data.a, data.y - data.c, 1)[0]
+    assert l0glm.from_formula("I(y - c) ~ a", data).coef[0] == pytest.approx(slope)
+
+
+@pytest.mark.parametrize("name", ["Intercept", 0, 1, 7])
+@pytest.mark.parametrize("terms", [".", ". - 1", "`{}` + c", "I(`{}` * 1) + c"])
+def test_names_that_look_like_the_constant(data, name, terms):
+    frame = data[["a", "c", "y"]].rename(columns={"a": name})
+    fit = l0glm.from_formula("y ~ " + terms.format(name), frame, penalty=0)
+    expected = smf.ols("y ~ a + c" + " - 1" * ("- 1" in terms), data).fit().fittedvalues
+    assert_allclose(fit.predict(frame), expected)
+    assert "I(" in terms or fit.feature_names == [str(name), "c"]
+
+
+def test_integer_names_throughout(data):
+    frame = pd.DataFrame(data[["a", "y", "w"]].to_numpy())
+    fit = l0glm.from_formula("`1` ~ .", frame, weights="2")
+    assert fit.selected == ["0"]
+    assert fit.coef[0] == pytest.approx(smf.wls("y ~ a", data, weights=data.w).fit().params["a"])
+
+
+@pytest.mark.parametrize(
+    ("code", "truth"),
+    [
+        ("I(p + q)", lambda p, q, k: 1.0 * p + q),
+        ("I(p - q)", lambda p, q, k: 1.0 * p - q),
+        ("I(~p)", lambda p, q, k: 1.0 - p),
+        ("I(p & q)", lambda p, q, k: 1.0 * p * q),
+        ("I(p | (k > 110))", lambda p, q, k: 1.0 * (p | (k > 110))),
+        ("I((k > 105) + (k > 110))", lambda p, q, k: 1.0 * (k > 105) + (k > 110)),
+        ("I(k * k)", lambda p, q, k: k**2.0),
+    ],
+)
+@pytest.mark.parametrize("factors", ["", " + C(p) + C(k)"])
+def test_bools_and_small_integers_compute_as_in_r(rng, code, truth, factors):
+    p, q, k = rng.random(90) < 0.5, rng.random(90) < 0.5, rng.choice([100, 107, 120], 90)
+    frame = pd.DataFrame({"p": p, "q": q, "k": k.astype(np.int8), "y": 3 * truth(p, q, k)})
+    fit = l0glm.from_formula(f"y ~ {code}{factors}", frame, always_include=0, max_features=0)
+    assert fit.coef[0] == pytest.approx(3)
+    assert_allclose(fit.predict(frame), frame.y, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a b", "Missing operator"),
+        ("y ~ y + a", "both sides"),
+        ("cbind(y, c) ~ a", "trials as weights"),
+        ("y ~ a + offset(c)", "offset argument"),
+    ],
+)
+def test_errors_are_plain_advice(data, formula, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        l0glm.from_formula(formula, data)
+    assert "\x1b" not in str(caught.value)

@@ -1,13 +1,16 @@
 """Turns arguments into clean numbers and arrays, or says what is wrong with them and where."""
 
 import math
-import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+
+from ._containers import to_numpy
+from ._missing import CODE_ADVICE, MISSING_CODE, has_missing_genotype, missing_labels
 
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
@@ -26,15 +29,6 @@ def require(valid: Mask, values: NDArray[Any], name: str, rule: str) -> None:
         raise ValueError(f"{name} must be {rule}, but is {values[~valid].flat[0]}{place}")
 
 
-def is_instance(values: object, module: str, name: str) -> bool:
-    """Of an optional library's class, without importing the library."""
-    return isinstance(values, getattr(sys.modules.get(module), name, ()))
-
-
-def is_dask_array(values: object) -> bool:
-    return is_instance(values, "dask.array", "Array")
-
-
 def as_array(values: object, name: str, second_axis: str = "channel") -> NDArray[Any]:
     """Without masked entries or ragged rows."""
     if type(values) is np.ndarray:
@@ -42,15 +36,38 @@ def as_array(values: object, name: str, second_axis: str = "channel") -> NDArray
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         place = place_of(np.ma.getmaskarray(values), second_axis)
         raise ValueError(f"{name} has a masked (missing) value at {place}")
+    if sparse.issparse(values):
+        raise TypeError(f"{name} must be dense, not a sparse matrix: use .toarray()")
     try:
-        return np.asarray(values)
+        return to_numpy(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+
+
+def refuse_missing_genotypes(array: NDArray[Any], name: str) -> None:
+    if has_missing_genotype(array, array.dtype):
+        place = f" at {place_of(array == MISSING_CODE)}" if array.ndim else ""
+        raise ValueError(f"{name} has a missing value{place}: {CODE_ADVICE}")
+
+
+def refuse_missing_labels(array: NDArray[Any], name: str) -> None:
+    refuse_missing_genotypes(array, name)
+    if array.dtype.kind == "f":
+        require(np.isfinite(array), array, name, "finite")
+    elif (missing := missing_labels(array)).any():
+        label = array[missing].flat[0]
+        shown = repr(str(label)) if isinstance(label, str) else label
+        place = f" at {place_of(missing)}" if array.ndim else ""
+        raise ValueError(f"{name} must be a label, not missing, but is {shown}{place}")
 
 
 def to_floats(array: NDArray[Any], name: str) -> Floats:
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    if array.dtype.kind == "i":
+        refuse_missing_genotypes(array, name)
+    elif array.dtype.kind == "O" and {np.datetime64, np.timedelta64} & set(map(type, array.flat)):
+        raise TypeError(f"{name} must hold real numbers, not dates, durations or a missing NaT")
     try:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
@@ -65,9 +82,9 @@ def finite_floats(values: object, name: str) -> Floats:
     return array
 
 
-def per_row(values: object, name: str, n: int, channels: int = 1) -> Floats:
+def per_row(values: object, name: str, n: int, channels: int = 1, *, finite: bool = True) -> Floats:
     """Of length n or, with channels, n x channels."""
-    array = finite_floats(values, name)
+    array = finite_floats(values, name) if finite else to_floats(as_array(values, name), name)
     if array.shape == (n, 1):
         return array[:, 0]
     if array.shape not in ((n,), (n, channels)):
@@ -118,18 +135,9 @@ def one_of(value: object, name: str, choices: Collection[str]) -> str:
 def encode_labels(values: object, name: str) -> tuple[NDArray[Any], Indices]:
     """The sorted distinct labels, and each entry's place among them."""
     array = as_array(values, name)
-    if array.dtype.kind == "f":
-        require(np.isfinite(array), array, name, "finite")
-    elif array.dtype.kind == "O":
-        present = np.reshape([_is_present(label) for label in array.flat], array.shape)
-        require(present.astype(bool), array, name, "a label, not missing")
+    refuse_missing_labels(array, name)
     try:
         labels, codes = np.unique(array, return_inverse=True)
     except TypeError as error:
         raise TypeError(f"{name} has labels that cannot be sorted together: {error}") from None
-    return labels, codes.reshape(array.shape)
-
-
-def _is_present(label: object) -> bool:
-    same = label == label  # False for NaN, and no bool at all for pandas' NA
-    return label is not None and isinstance(same, (bool, np.bool_)) and bool(same)
+    return labels, codes

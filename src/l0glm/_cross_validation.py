@@ -1,6 +1,5 @@
 """Scores a grid of penalties by held-out deviance."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from ._progress import Progress
 from ._resampling import Fold, Resampler, Solver, run_jobs
 from ._solve import select_model
 from ._tuning import Tuning
+from ._warnings import warn
 from .criteria import EAICC, Constant
 from .results import make_fit
 
@@ -89,10 +89,9 @@ def _pool(deviance: Floats, weight: Floats) -> tuple[Floats, Floats]:
     if not (usable * weight).any():
         raise ValueError("every penalty predicts an impossible mean for some row in each cv fold")
     if not usable.all():
-        warnings.warn(
+        warn(
             f"{(~usable).sum()} of {usable.size} folds (counted per channel) are left out of the "
-            "scores: every penalty predicts an impossible mean for one of their rows",
-            stacklevel=4,
+            "scores: every penalty predicts an impossible mean for one of their rows"
         )
     totals, weight = np.where(usable[:, None], deviance, 0).sum(axis=2), (usable * weight).sum(1)
     totals, weight = totals[weight > 0], weight[weight > 0]

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import is_dask_array
+from ._checks import as_array
+from ._containers import is_dask_array
 from ._layout import Layout
-from ._problem import Problem
+from ._problem import BY_CHANNEL, Problem
 from ._progress import Progress
 from ._solution import Solution
 from ._solve import report_failures, select_model
@@ -19,9 +20,6 @@ from .criteria import Criterion
 from .results import Fit
 
 Part = tuple[Layout, Solution]
-
-#: Options that may have a value for each channel, and the dimensions that they then have.
-_BY_CHANNEL = {"weights": 2, "offset": 2, "start": 2, "dispersion": 1}
 
 
 def fit_by_chunk(
@@ -64,9 +62,9 @@ def fit_by_chunk(
 
 def _by_channel(options: dict[str, Any], channels: int) -> dict[str, Any]:
     found = {}
-    for name, dimensions in _BY_CHANNEL.items():
+    for name, dimensions in BY_CHANNEL.items():
         values = options[name]
-        values = with_known_chunks(values) if is_dask_array(values) else np.asanyarray(values)
+        values = with_known_chunks(values) if is_dask_array(values) else as_array(values, name)
         if values.ndim == dimensions and values.shape[-1] > 1:
             if values.shape[-1] != channels:
                 raise ValueError(

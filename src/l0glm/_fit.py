@@ -6,8 +6,9 @@ from typing import Any, Literal, cast
 from numpy.typing import ArrayLike
 
 from . import criteria, families
-from ._checks import flag, is_dask_array
-from ._problem import Problem
+from ._checks import flag
+from ._containers import is_dask_array
+from ._problem import Problem, check_options
 from ._progress import Progress
 from ._solve import select_model
 from ._threads import resolve_threads
@@ -48,8 +49,9 @@ def fit(
         a data frame, a memmap or a Dask array. It is never modified.
     y
         Length n, or n × m for m channels. Binomial: 0/1, any two labels, or proportions with
-        `weights` as trials. Multinomial and ordinal: labels. Cox: columns time and event, or a
-        structured array of both. The channels of a Dask array are fitted chunk by chunk.
+        `weights` as trials. Multinomial: labels. Ordinal: numbers or an ordered categorical.
+        Cox: columns time and event, or a structured array of both.
+        The channels of a Dask array are fitted chunk by chunk.
     family
         A name, or an object of `l0glm.families`.
     link
@@ -67,7 +69,7 @@ def fit(
     frequency
         Whole numbers, with the same effect as repeating the rows.
     offset
-        Added to the linear predictor. Length n, or n × m.
+        Added to the linear predictor. Length n, or n × m. `Fit.predict` then needs one too.
     dispersion
         The known φ, or one per channel. By default it is estimated if the family has one.
     always_include
@@ -86,8 +88,8 @@ def fit(
     relaxed
         If False, the coefficients are adaptive ridge's shrunk ones on the same support.
     method
-        "auto" is adaptive ridge and local search. "adaptive_ridge" is the published algorithm
-        alone, on a standardised copy of all columns.
+        "auto" is a local search that uses adaptive ridge as one of its kicks. "adaptive_ridge" is
+        the published algorithm alone, on a standardised copy of all columns.
     gamma
         Adaptive ridge's exponent.
     n_threads
@@ -139,5 +141,6 @@ def nnpois(X: Any, y: ArrayLike, **options: Any) -> Fit:
 
     It takes `fit`'s other arguments. Pass `family="quasipoisson"` for overdispersed counts.
     """
+    check_options(options, nnpois, fit)
     defaults: dict[str, Any] = {"family": "poisson", "link": "identity", "nonnegative": True}
     return fit(X, y, **(defaults | options))

@@ -5,6 +5,7 @@ from typing import Any
 from . import families
 from ._extras import import_extra
 from ._fit import fit
+from ._problem import check_options
 from .results import Fit
 
 
@@ -18,13 +19,15 @@ def from_formula(
     formula
         In formulaic's grammar, such as "y ~ a + C(b) + bs(c, df=4)". "y ~ ." takes all other
         columns, "- 1" removes the intercept, "y1 + y2 ~" gives channels, and Cox takes
-        "time + event ~".
+        "time + event ~". Arithmetic goes inside I(), on either side.
     data
         A pandas, Polars or PyArrow frame. `Fit.predict` then takes such frames too.
     family, fit_options
         As in `fit`. `always_include` may name terms; `weights`, `frequency` and `offset` may
-        name columns of `data`, which "." then leaves out.
+        name columns of `data`, which "." then leaves out. `Fit.predict` reads an offset's
+        column from the new frame.
     """
+    check_options(fit_options, from_formula, fit)
     import_extra("formulaic", "formula")
     from ._formula_terms import read_formula
 

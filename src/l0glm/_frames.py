@@ -1,8 +1,5 @@
 """Data frames as matrices: numbers as they are, and categories as indicator columns."""
 
-import re
-import unicodedata
-import warnings
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
@@ -12,22 +9,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ._checks import Floats, Indices, Mask, is_instance
+from . import _text
+from ._checks import Floats, Indices, Mask, refuse_missing_genotypes
+from ._containers import is_128_bits, is_instance, to_numpy
 from ._extras import import_extra
 from ._labelled import Encoding, column_labels, declared_levels, in_declared_order, pandas_index
 from ._matrix import Matrix, in_memory
+from ._missing import has_missing_genotype, missing_labels
 
 nw = import_extra("narwhals.stable.v2", "frames")
 
 _MOST_DENSE_INDICATORS = 200
-_NUMBER = re.compile(
-    r"[-+−(\s$€£¥]*(\d[\d.,'’\s]*|[.,]\d+)(e[-+]?\d+)?[-)\s%$€£¥]*", flags=re.IGNORECASE
-)
 
 
-class _Factor(NamedTuple):
+class Factor(NamedTuple):
     levels: list[Any]
     codes: Indices
+
+
+class Nonzeros(NamedTuple):
+    rows: Any
+    values: Floats
+
+
+type Column = Floats | Factor | Nonzeros
 
 
 def from_frame(X: Any, *, intercept: bool) -> Matrix:
@@ -42,7 +47,7 @@ def from_frame(X: Any, *, intercept: bool) -> Matrix:
     levels: dict[str, list[Any]] = {}
     for source, column in zip(sources, columns, strict=True):
         own = [source]
-        if isinstance(column, _Factor):
+        if isinstance(column, Factor):
             has_reference = (intercept or bool(levels)) and len(column.levels) > 1
             own = [f"{source}[{level}]" for level in column.levels[has_reference:]]
             levels[source] = column.levels
@@ -74,9 +79,19 @@ def like_fitted(X: Any, encoding: Encoding) -> Any:
     return _assemble(columns, np.bincount(encoding.source_of()).tolist(), len(frame))
 
 
+def named_column(X: Any, name: str, argument: str) -> Any:
+    """The column that a per-row argument names."""
+    frame = open_frame(X)
+    if name not in frame.columns:
+        raise ValueError(f"{argument} names {name!r}, which is not a column of data")
+    return frame[name].to_native()
+
+
 def open_frame(X: Any) -> Any:
-    """As a narwhals frame."""
-    if pandas_index(X) is not None or hasattr(type(X), "column_names"):
+    """As a narwhals frame, whose names are text."""
+    if pandas_index(X) is not None:
+        X = X.set_axis(column_names(X), axis="columns")
+    elif hasattr(type(X), "column_names"):
         column_names(X)  # narwhals refuses repeats too, but less clearly
     frame = nw.from_native(X, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
@@ -106,38 +121,84 @@ def _all_numbers(X: Any) -> Any:
         listed = X.dtypes.tolist()  # hashing thousands of equal dtypes is slow
         dtypes = set(listed[:1] if listed and listed.count(listed[0]) == len(listed) else listed)
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-            return X.to_numpy()
-        if all(
-            dtype.kind in "iuf" and str(getattr(dtype, "fill_value", "")) in ("0", "0.0")
-            for dtype in dtypes
-        ):
+            is_mixed = len(dtypes) > 1 and np.dtype(np.int8) in dtypes
+            return None if is_mixed and _hides_missing(X.select_dtypes(np.int8)) else X.to_numpy()
+        if len(dtypes) == 1 and listed[0].kind in "iuf" and _is_sparse(listed[0]):
             return X.sparse.to_coo()
     elif is_instance(X, "polars", "DataFrame") and len(X):
-        if set(map(type, X.row(0))) <= {float, int}:  # a third of the time that `dtypes` takes
+        kinds = set(map(type, X.row(0)))  # a third of the time that `dtypes` takes
+        if kinds <= {float, int}:
+            dtypes, polars = set(X.dtypes if int in kinds else ()), import_extra("polars", "frames")
+            is_mixed = len(dtypes) > 1 and polars.Int8 in dtypes
+            if any(map(is_128_bits, dtypes)) or (
+                is_mixed and _hides_missing(X.select(polars.col(polars.Int8)))
+            ):
+                return None
             array = X.to_numpy()
             return None if array.dtype.kind == "O" else array
     elif is_instance(X, "pyarrow", "Table") and 0 not in X.shape:
-        types = import_extra("pyarrow.types", "frames")
-        if all(types.is_floating(kind) or types.is_integer(kind) for kind in set(X.schema.types)):
-            (batch,) = X.combine_chunks().to_batches()
-            return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        types, listed = import_extra("pyarrow.types", "frames"), X.schema.types
+        dtypes = set(listed)
+        if all(
+            (types.is_floating(kind) and not types.is_float16(kind)) or types.is_integer(kind)
+            for kind in dtypes
+        ):
+            if any(map(types.is_int8, dtypes)):
+                small = X.select([j for j, kind in enumerate(listed) if types.is_int8(kind)])
+                if _hides_missing(_tensor(small)):
+                    return None
+            return _tensor(X)
     return None
 
 
-def read_column(series: Any) -> Floats | _Factor:
-    """As numbers or categories, by its dtype."""
-    values = _values(series)
+def _tensor(table: Any) -> Any:
+    (batch,) = table.combine_chunks().to_batches()
+    return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+
+
+def _hides_missing(int8_columns: Any) -> bool:
+    """Whether widening them would turn a missing genotype into a number."""
+    return has_missing_genotype(np.asarray(int8_columns), np.int8)
+
+
+def _is_sparse(dtype: Any) -> bool:
+    """Whether it is pandas' sparse dtype, with zeros left out."""
+    fill = getattr(dtype, "fill_value", None)
+    return isinstance(fill, (Real, np.bool_)) and fill == 0 and dtype.kind in "biuf"
+
+
+def _nonzeros(series: Any) -> Nonzeros | None:
+    """Of a sparse column. If one is bad, reading it whole says where."""
+    native = series.to_native()
+    if not _is_sparse(getattr(native, "dtype", None)):
+        return None
+    values = native.array.sp_values
+    if np.isnan(values).any() or has_missing_genotype(values, values.dtype):
+        return None
+    return Nonzeros(native.array.sp_index.indices, values.astype(np.float64))
+
+
+def read_column(series: Any, *, as_labels: bool = False) -> Column:
+    """As numbers or categories, by its dtype. With `as_labels`, any text is meant as it is."""
+    if (nonzeros := _nonzeros(series)) is not None:
+        return nonzeros
+    name, values = str(series.name), _values(series)
     is_categorical = series.dtype in (nw.Categorical, nw.Enum)
     if not is_categorical and _holds_numbers(values):
         return np.asarray(values, np.float64)
-    factor = _factor(series.name, values, declared_levels(series.to_native()))
+    factor = _factor(name, values, declared_levels(series.to_native()))
     if not is_categorical:
-        _refuse_misread_text(series.name, factor)
+        _refuse_missing(name, missing_labels(np.array(factor.levels, object))[factor.codes])
+        if not as_labels:
+            _text.refuse_numbers(name, factor.levels, factor.codes)
+        _text.check_spellings(name, factor.levels)
     return factor
 
 
-def read_like(series: Any, levels: list[Any] | None) -> Floats | _Factor:
+def read_like(series: Any, levels: list[Any] | None) -> Column:
     """As numbers, or as these categories."""
+    if levels is None and (nonzeros := _nonzeros(series)) is not None:
+        return nonzeros
     name, values = str(series.name), _values(series)
     if levels is None:
         if not _holds_numbers(values):
@@ -151,7 +212,7 @@ def read_like(series: Any, levels: list[Any] | None) -> Floats | _Factor:
             f"X's column {name!r} has level {values.tolist()[row]!r} at row {row}, "
             "which the fit never saw"
         )
-    return _Factor(levels, codes)
+    return Factor(levels, codes)
 
 
 def _values(series: Any) -> Any:
@@ -159,11 +220,15 @@ def _values(series: Any) -> Any:
     if series.dtype.is_temporal() or series.dtype.is_nested():
         raise TypeError(f"X's column {name!r} has dtype {series.dtype}: convert it to numbers")
     _refuse_missing(name, np.asarray(series.is_null().to_numpy(), bool))
-    values = np.asarray(series.to_native())
-    if values.dtype.kind not in "biufOU":
+    values = to_numpy(series.to_native())
+    if values.dtype.kind not in "biufOUT":
         raise TypeError(f"X's column {name!r} must hold numbers or labels, not {values.dtype}")
-    if values.dtype.kind == "f":
-        _refuse_missing(name, np.isnan(values))
+    # An Arrow dictionary may have its null among the labels, where `is_null` does not look.
+    if values.dtype.kind in "fT" or (values.dtype.kind == "O" and series.dtype == nw.Categorical):
+        _refuse_missing(
+            name, np.equal(values, None) if values.dtype.kind == "O" else missing_labels(values)
+        )
+    refuse_missing_genotypes(values, f"X's column {name!r}")
     return values
 
 
@@ -181,7 +246,7 @@ def _holds_numbers(values: Any) -> bool:
     return values.dtype.kind in "biuf"
 
 
-def _factor(name: object, values: Any, order: list[Any] | None) -> _Factor:
+def _factor(name: object, values: Any, order: list[Any] | None) -> Factor:
     """Levels that occur, in declared order or else sorted."""
     seen: dict[Any, int] = {}  # hashing is far quicker than sorting every row's text
     codes = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], np.intp)
@@ -190,55 +255,37 @@ def _factor(name: object, values: Any, order: list[Any] | None) -> _Factor:
         raise TypeError(f"X's column {str(name)!r} must hold numbers or text, not {kinds}")
     labels = np.fromiter(seen, object, len(seen))
     labels, codes = in_declared_order(labels, codes, order or sorted(seen))
-    return _Factor(labels.tolist(), codes)
+    return Factor(labels.tolist(), codes)
 
 
-def _refuse_misread_text(name: object, factor: _Factor) -> None:
-    stripped = [level.strip() for level in factor.levels]
-    _refuse_missing(str(name), np.array([not level for level in stripped], bool)[factor.codes])
-    numeric = np.array([bool(_NUMBER.fullmatch(level)) for level in stripped], bool)
-    if numeric.any() and max(numeric.mean(), numeric[factor.codes].mean()) >= 0.5:
-        # An entry that is no plain number is the likely cause.
-        odd = np.array([not re.fullmatch(r"-?\d*\.?\d+", level) for level in factor.levels])
-        row = int(odd[factor.codes].argmax())
-        raise ValueError(
-            f"X's column {str(name)!r} looks like numbers that were read as text, such as "
-            f"{factor.levels[factor.codes[row]]!r} at row {row}: convert it to numbers or, "
-            "if these are labels, to a categorical dtype"
-        )
-    _check_spellings(str(name), factor.levels)
+def _assemble(columns: list[Column], widths: list[int], n: int) -> Any:
+    if sum(widths) - len(widths) > _MOST_DENSE_INDICATORS or Nonzeros in map(type, columns):
+        return _assemble_sparse(columns, widths, n)
+    parts = [
+        _places(column, width) == np.arange(width)[:, None]
+        if isinstance(column, Factor)
+        else np.asarray(column)[None]
+        for column, width in zip(columns, widths, strict=True)
+    ]
+    return np.concatenate(parts, dtype=np.float64).T
 
 
-def _check_spellings(name: str, levels: list[str]) -> None:
-    """Levels that look the same are refused. Those like "Aa" and "AA" may be meant."""
-    first_spelling: dict[str, tuple[str, str]] = {}
-    doubt = None
-    for level in levels:
-        looks = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", level))).strip()
-        other, other_looks = first_spelling.setdefault(looks.casefold().rstrip("."), (level, looks))
-        if other == level:
-            continue
-        doubt = (
-            f"X's column {name!r} has levels {other!a} and {level!a}, which differ only in spaces "
-            "or spelling: merge them or, if both are meant, use a categorical dtype"
-        )
-        if other_looks == looks:
-            raise ValueError(doubt)
-    if doubt:
-        warnings.warn(doubt, stacklevel=2)
+def _places(factor: Factor, width: int) -> Indices:
+    """Each row's indicator; negative for the reference level."""
+    return factor.codes - (len(factor.levels) - width)
 
 
-def _assemble(columns: list[Floats | _Factor], widths: list[int], n: int) -> Any:
-    is_sparse = sum(widths) - len(widths) > _MOST_DENSE_INDICATORS
-    parts = []
+def _assemble_sparse(columns: list[Column], widths: list[int], n: int) -> Any:
+    parts, first = [], 0
     for column, width in zip(columns, widths, strict=True):
-        if not isinstance(column, _Factor):
-            parts.append(sparse.csc_array(column[:, None]) if is_sparse else column[None])
-            continue
-        places = column.codes - (len(column.levels) - width)
-        if is_sparse:
+        if isinstance(column, Factor):
+            places = _places(column, width)
             rows = np.flatnonzero(places >= 0)
-            parts.append(sparse.csc_array((np.ones(len(rows)), (rows, places[rows])), (n, width)))
+            parts.append((np.ones(len(rows)), rows, first + places[rows]))
         else:
-            parts.append(places == np.arange(width)[:, None])
-    return sparse.hstack(parts, "csc") if is_sparse else np.concatenate(parts, dtype=np.float64).T
+            if not isinstance(column, Nonzeros):
+                column = Nonzeros(np.flatnonzero(column), column[column != 0])
+            parts.append((column.values, column.rows, np.full(len(column.rows), first)))
+        first += width
+    values, *coordinates = map(np.concatenate, zip(*parts, strict=True))
+    return sparse.csc_array((values, tuple(coordinates)), (n, first))

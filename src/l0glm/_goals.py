@@ -1,12 +1,13 @@
 """From a criterion to the solver's goals: prices, guards and the default size cap."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from . import families
+from . import criteria, families
 from ._checks import Floats, Indices
 from ._core.report import weak_prior
 from ._core.task import Dispersion, Goal, Limit, Method
@@ -39,19 +40,25 @@ class _Price:
 
     def __init__(self, problem: Problem, criterion: Criterion, most_columns: float) -> None:
         self._layout, self._lengths = problem.layout, problem.block_sizes
-        self._criterion, self._most_columns = criterion, most_columns
+        self._most_columns = most_columns
+        self._cumulative: Callable[..., list[float]] = partial(_cumulative_charges, criterion)
+        self._mixed: Callable[..., float] = partial(_mixed_penalty, criterion)
+        if type(criterion).__module__ != criteria.__name__:
+            # A user's criterion may change between fits, or equal one that charges otherwise.
+            self._cumulative = cache(partial(_cumulative_charges.__wrapped__, criterion))
+            self._mixed = cache(partial(_mixed_penalty.__wrapped__, criterion))
 
     def __call__(self, n: float, counts: tuple[int, ...]) -> list[float]:
         setting, width = self._layout.setting(n), self._layout.width
         if len(counts) == 1:
             (count,) = counts
             known = max(1 << count.bit_length(), _PRICED_TOGETHER)
-            table = _cumulative_charges(self._criterion, setting, self._lengths[0] * width, known)
+            table = self._cumulative(setting, self._lengths[0] * width, known)
             return table[count : count + _PRICED_TOGETHER]
         if sum(map(int.__mul__, counts, self._lengths, strict=True)) > self._most_columns:
             return [math.inf]
         sizes = tuple(length * width for length in self._lengths)
-        return [_mixed_penalty(self._criterion, setting, sizes, counts)]
+        return [self._mixed(setting, sizes, counts)]
 
 
 def _is_guarded_against_overdispersion(problem: Problem) -> bool:

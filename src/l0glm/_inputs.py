@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ._checks import is_dask_array
-from ._labelled import is_frame
+from ._containers import is_dask_array
+from ._labelled import held_frame, is_frame
 from ._matrix import Matrix, in_memory, is_readable_in_place
 from ._streamed import as_streamed
 
@@ -17,5 +17,5 @@ def as_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Ma
     if is_frame(X):
         from ._frames import from_frame  # it needs an extra
 
-        return from_frame(X, intercept=intercept)
+        return from_frame(held_frame(X), intercept=intercept)
     return in_memory(X, compress=compress)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._checks import Indices
+from ._containers import collected, is_instance, is_lazy_frame
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Encoding:
     widths: Indices | None = None  #: columns of X per source, unless all have one
     levels: dict[str, list[Any]] = field(default_factory=dict)  #: of the categorical sources
     formula: bytes | None = None  #: formulaic's own state, unpickled only to predict
+    row_columns: dict[str, str] = field(default_factory=dict)  #: by argument, the column it named
 
     def source_of(self) -> Indices:
         """Per column of X."""
@@ -24,7 +26,18 @@ class Encoding:
 
 
 def is_frame(values: object) -> bool:
-    return hasattr(type(values), "columns")
+    return hasattr(type(values), "columns") and not is_instance(values, "dask.dataframe", "Series")
+
+
+def held_frame(frame: Any, name: str = "X") -> Any:
+    """As a frame of pandas, Polars or PyArrow."""
+    if is_lazy_frame(frame):
+        kind, advice = "LazyFrame", "collect it"
+        if hasattr(type(frame), "to_dask_array"):
+            kind = "Dask frame"
+            advice = "call .compute() or, to leave numbers on the cluster, .to_dask_array()"
+        raise TypeError(f"{name} must be a data frame in memory, not a {kind}: {advice}")
+    return collected(frame)
 
 
 def column_labels(frame: Any) -> list[Any]:
@@ -57,6 +70,7 @@ def check_aligned(index: Any, **arguments: object) -> None:
 
 def declared_levels(values: Any, *, ordered_only: bool = False) -> list[Any] | None:
     """Of a pandas categorical, a Polars enum, an ordered Arrow dictionary, or a frame of one."""
+    values = collected(values)
     if is_frame(values) and values.shape[1] == 1:
         values = values[column_labels(values)[0]]
     dtype: Any = getattr(values, "dtype", None)

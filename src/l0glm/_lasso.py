@@ -9,13 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from . import families
 from ._checks import Floats, Indices
-from ._columns import NO_COLUMNS, resolve_bounds
+from ._columns import NO_COLUMNS, per_column, resolve_bounds
 from ._extras import import_extra
 from ._goals import Planner
 from ._held_out import predictors
 from ._problem import Problem
 from ._solve import report_failures, solve
 from ._threads import serial_blas
+from ._warnings import own_filters
 from .criteria import AIC
 
 MOST_COLUMNS = 100
@@ -28,7 +29,9 @@ def lasso_supports(
     problem: Problem, nonnegative: object, most: float, threads: int
 ) -> list[Indices]:
     """From the empty model up to `most` selectable columns, on standardised columns."""
-    glum, scaling = import_extra("glum", "lasso"), import_extra("sklearn.preprocessing", "lasso")
+    with own_filters():  # importing them adds filters too
+        glum = import_extra("glum", "lasso")
+        scaling = import_extra("sklearn.preprocessing", "lasso")
     layout, family = problem.layout, _glum_family(problem, glum)
     rows = np.flatnonzero(problem.present[0])
     score = _score_of_empty_model(problem, rows, threads)  # this also checks that X is finite
@@ -44,14 +47,18 @@ def lasso_supports(
     X, y, weight = problem.matrix.columns(columns), problem.y[0, rows], problem.weight[0, rows]
     X = X if len(rows) == X.shape[0] else X[rows]
     centred = layout.has_intercept and not sparse.issparse(X)
-    X = scaling.StandardScaler(copy=False, with_mean=centred).fit_transform(X, sample_weight=weight)
+    with own_filters():
+        scaler = scaling.StandardScaler(copy=False, with_mean=centred)
+        X = scaler.fit_transform(X, sample_weight=weight)
     offset = np.zeros(len(rows)) if problem.offset is None else problem.offset[0, rows]
     if layout.link == "identity":  # glum's tolerances are absolute
         y = y - offset - (np.average(y - offset, weights=weight) if layout.has_intercept else 0)
         unit = np.sqrt(np.average((score / weight) ** 2, weights=weight)) or 1.0
         y, score, offset = y / unit, score / unit, np.zeros(len(rows))
 
-    bounded = resolve_bounds(nonnegative, layout.blocks.n_columns)
+    bounded = resolve_bounds(
+        per_column(nonnegative, "nonnegative", problem.matrix), layout.blocks.n_columns
+    )
     bounded = np.zeros(len(columns), bool) if bounded is None else bounded[columns]
     slopes = X.T @ score / weight.sum()
     first = np.where(bounded, slopes, np.abs(slopes))[~is_free].max()
@@ -71,8 +78,8 @@ def lasso_supports(
     X = sparse.csc_matrix(X) if sparse.issparse(X) else X
     most, supports = min(most, MOST_COLUMNS), [NO_COLUMNS]
     # One thread, so that sums keep their order. A loose step still yields a usable candidate.
-    with serial_blas, threadpool_limits(1, "openmp"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with own_filters(), serial_blas, threadpool_limits(1, "openmp"), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", module=r"(glum|tabmat)\b")
         for start in range(0, len(_GRID), _STRIDE):
             model.set_params(alpha=(first * _GRID[start : start + _STRIDE]).tolist())
             model.fit(X, y, sample_weight=weight, offset=offset)

@@ -9,8 +9,9 @@ from scipy import sparse
 from ._checks import Floats, Indices, Mask, as_array, to_floats
 from ._core.dense import DenseDesign
 from ._core.sparse import SparseDesign
-from ._core.strided import DTYPES
+from ._core.strided import DTYPES, GENOTYPES
 from ._labelled import Encoding
+from ._missing import CODE_ADVICE, MISSING_CODE, has_missing_genotype, looks_like_genotypes
 
 _DTYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(DTYPES)}
 _DTYPE_NUMBERS[np.dtype(bool)] = DTYPES.index("uint8")
@@ -46,6 +47,10 @@ class Matrix:
     def bad_column_error(self, column: int) -> ValueError:
         """For a column whose moments are not finite."""
         values = _flat(self.columns(np.array([column])))
+        if self.data.dtype == np.int8:  # which has no other way to be bad
+            return missing_genotype_error(
+                np.argmax(values == MISSING_CODE), self.describe_column(column)
+            )
         row = int(np.argmax(np.where(np.isnan(values), np.inf, np.abs(values))))
         place = f"{values[row]} at row {row}, {self.describe_column(column)}"
         if np.isfinite(values[row]):
@@ -74,6 +79,10 @@ class Matrix:
         return fingerprints
 
 
+def missing_genotype_error(row: object, column: str) -> ValueError:
+    return ValueError(f"X has a missing value at row {row}, {column}: {CODE_ADVICE}")
+
+
 def in_memory(X: object, *, compress: bool = True) -> Matrix:
     """Of an array or a sparse matrix. With `compress`, nearly all zeros count as sparse."""
     if sparse.issparse(X):
@@ -84,10 +93,13 @@ def in_memory(X: object, *, compress: bool = True) -> Matrix:
         array = to_floats(array, "X")
     if not array.flags.aligned:
         array = array.copy()
-    design = DenseDesign(array, _DTYPE_NUMBERS[array.dtype])
+    number = _DTYPE_NUMBERS[array.dtype]
+    # The solver's first pass then finds the missing ones, as it finds NaN.
+    is_genotypes = array.dtype == np.int8 and looks_like_genotypes(_sample(array))
+    design = DenseDesign(array, number, GENOTYPES if is_genotypes else number)
     if compress and array.size >= _LEAST_COMPRESSED and not isinstance(X, np.memmap):
         compressed = _compressed(array, design)
-        if compressed is not None:
+        if compressed is not None and not (is_genotypes and MISSING_CODE in compressed.data):
             return _from_sparse(compressed)
     return Matrix(array, design)
 
@@ -105,13 +117,19 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X must have two dimensions, rows and columns, but has shape {shape}")
     if not 0 < shape[0] < 2**31:
         raise ValueError(f"X must have from 1 to 2**31 - 1 rows, but has {shape[0]}")
+    if shape[1] >= 2**31:
+        raise ValueError(f"X must have at most 2**31 - 1 columns, but has {shape[1]}")
+
+
+def _sample(array: Any) -> Any:
+    """A grid of at most 13 x 17 entries."""
+    return array[:: array.shape[0] // 13 + 1, :: array.shape[1] // 17 + 1]
 
 
 def _compressed(array: Any, design: Any) -> Any:
     n, p = array.shape
     share = _COMPRESSED_SHARE * array.itemsize / _BYTES_PER_NONZERO
-    # A grid of at most 13 x 17 entries, which rules out most dense arrays at once.
-    sample = array[:: n // 13 + 1, :: p // 17 + 1]
+    sample = _sample(array)  # rules out most dense arrays at once
     if np.count_nonzero(sample) > 2 * share * sample.size + 2:
         return None
     found = design.nonzeros(int(share * array.size))
@@ -133,6 +151,10 @@ def _from_sparse(X: Any) -> Matrix:
     rows = data.indices[: data.indptr[-1]]
     if len(rows) and not 0 <= rows.min() <= rows.max() < data.shape[0]:
         raise ValueError("X is a sparse matrix with row indices out of range")
+    if has_missing_genotype(data.data, X.dtype):
+        entry = np.argmax(data.data == MISSING_CODE)
+        column = np.searchsorted(data.indptr, entry, "right") - 1
+        raise missing_genotype_error(data.indices[entry], f"column {column}")
     if not (data.has_canonical_format and data.data.all()):
         data = data.copy()
         data.sum_duplicates()

@@ -10,7 +10,7 @@ from . import _terms, families
 from ._checks import Floats, Indices, per_row, whole_number
 from ._extras import import_extra
 from ._labelled import check_aligned
-from ._predict import fitted_columns
+from ._predict import fitted_columns, offset_for
 
 if TYPE_CHECKING:
     from ._stability import Stability
@@ -114,7 +114,7 @@ def plot_signal(fit: Fit, X: object, y: object, offset: Any, channel: int, ax: A
     channels = fit._layout.n_channels
     if whole_number(channel, "channel", 0) >= channels:
         raise ValueError(f"channel must be below {channels}, but is {channel}")
-    matrix = fitted_columns(fit, X)
+    matrix, offset = fitted_columns(fit, X), offset_for(fit, X, offset)
     check_aligned(matrix.index, y=y, offset=offset)
     n = matrix.shape[0]
     observed = np.broadcast_to(per_row(y, "y", n, channels).reshape(n, -1), (n, channels))

@@ -1,6 +1,10 @@
 """A fit's data and options, checked and laid out for the solver."""
 
+from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cached_property, partial
+from inspect import signature
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +25,16 @@ from ._checks import (
     whole_number,
 )
 from ._columns import per_column, resolve_blocks, resolve_bounds, resolve_start
+from ._containers import collected
 from ._core.task import Task
 from ._inputs import as_matrix
-from ._labelled import check_aligned
+from ._labelled import check_aligned, declared_levels
 from ._layout import Layout
 from ._matrix import Matrix
 from ._responses import Response
+
+#: Options that may have a value for each channel, and the dimensions that they then have.
+BY_CHANNEL = {"weights": 2, "offset": 2, "start": 2, "dispersion": 1}
 
 
 class Problem:
@@ -62,7 +70,7 @@ class Problem:
         )
         intercept, is_cox = flag(intercept, "intercept"), isinstance(self.family, families.Cox)
         self.matrix: Matrix = as_matrix(X, intercept=intercept or is_cox)
-        self._read_rows(y, weights, frequency, offset)
+        self._read_rows(*map(collected, (y, weights, frequency, offset)))
         blocks = resolve_blocks(self.matrix, always_include, groups)
         nonnegative = per_column(nonnegative, "nonnegative", self.matrix)
         bounded = resolve_bounds(nonnegative, blocks.n_columns)
@@ -104,7 +112,8 @@ class Problem:
 
     def _read_rows(self, y: object, weights: object, frequency: object, offset: object) -> None:
         n = self.matrix.shape[0]
-        shape = as_array(y, "y").shape
+        responses = as_array(y, "y")
+        shape = responses.shape
         if len(shape) not in (1, 2) or shape[0] != n or 0 in shape:
             raise ValueError(f"y must have {n} rows, as X has, but has shape {shape}")
         check_aligned(
@@ -121,6 +130,7 @@ class Problem:
             values = per_row(weights, "weights", n, channels)
             require(values >= 0, values, "weights", "nonnegative")
             self.weight = by_channel(values)
+        self._prior_weight = self.weight
         if frequency is not None:
             values = per_row(frequency, "frequency", n)
             whole = (values >= 0) & (values == np.rint(values))
@@ -132,14 +142,36 @@ class Problem:
                 raise ValueError(
                     "offset is refused for multinomial: it would shift all classes alike"
                 )
-            self.offset = by_channel(per_row(offset, "offset", n, channels))
+            shifts = per_row(offset, "offset", n, channels, finite=False)
 
         self.present = self.weight > 0
         if (weights is not None or frequency is not None) and not self.present.any(axis=1).all():
             where = f" in channel {np.argmin(self.present.any(axis=1))}" * (len(self.weight) > 1)
             raise ValueError(f"weights and frequency leave no row{where}: all are zero")
+        has_absent = (weights is not None or frequency is not None) and not self.present.all()
+        if offset is not None:
+            shifts = self._without_absent(shifts, 0.0) if has_absent else shifts
+            self.offset = by_channel(finite_floats(shifts, "offset"))
+        if has_absent and responses.dtype.kind == "f" and declared_levels(y) is None:
+            y = self._without_absent(responses, self._first_present(responses))
         self.response: Response = self.family.encode(y, self.present[0], self.has_weights)
         self.y = by_channel(self.response.values)
+
+    def _without_absent(self, values: Any, filler: Any) -> Any:
+        """An absent row may hold anything, such as 0 / 0 or log(0). One whose frequency alone is
+        zero keeps its finite values, since that is how a fold holds rows out."""
+        columns = values.reshape(len(values), -1)
+        weightless, absent = self._prior_weight.T == 0, ~self.present.T
+        if columns.shape[1] == 1:  # all channels share it
+            weightless, absent = (mask.all(axis=1, keepdims=True) for mask in (weightless, absent))
+        unused = weightless | (absent & ~np.isfinite(columns))
+        return np.where(unused, filler, columns).reshape(values.shape)
+
+    def _first_present(self, values: Any) -> Any:
+        """For each column, a value that is in use, and so must be valid anyway."""
+        columns = values.reshape(len(values), -1)
+        first = columns[self.present.argmax(axis=1), np.arange(columns.shape[1])]
+        return np.where(np.isfinite(first), first, 1)  # so that an error names the row in use
 
     def _sample_sizes(self) -> tuple[Floats, Floats]:
         if not self.has_weights and self.frequency is None and self.family.rowwise:
@@ -242,3 +274,23 @@ class Problem:
         pairs = fingerprints + 1j * self.y
         present = np.broadcast_to(self.present, pairs.shape)
         return np.array([len(np.unique(a[b])) for a, b in zip(pairs, present, strict=True)], float)
+
+
+_OPTIONS = frozenset(signature(Problem).parameters) - {"X", "y"}
+
+
+def check_options(options: dict[str, Any], *functions: Callable[..., Any]) -> None:
+    """Refuses keywords that neither these functions nor `Problem` take, in the first one's name."""
+    if options.keys() <= _OPTIONS:
+        return
+    known = set(_OPTIONS)
+    for function in functions:
+        code = function.__code__  # far quicker than its signature
+        known.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    for name in options:
+        if name not in known:
+            close = get_close_matches(name, known, 1)
+            raise TypeError(
+                f"{functions[0].__name__}() got an unexpected keyword argument {name!r}"
+                + (f". Did you mean {close[0]!r}?" if close else "")
+            )

@@ -1,4 +1,4 @@
-"""Folds and subsamples. They are counts per row, passed as `frequency`, so X is never copied."""
+"""Folds and subsamples. They are counts per row, passed as `frequency`, so they share one X."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,14 +10,19 @@ import numpy as np
 
 from . import families
 from ._checks import Floats, Indices, as_array, encode_labels, whole_number
+from ._containers import collected
 from ._core.task import Goal
 from ._labelled import check_aligned
 from ._problem import Problem
 from ._progress import Progress
 from ._solution import Solution
 from ._solve import solve
+from ._threads import serial_blas
 
 Solver = Callable[[Problem, list[Goal]], list[Solution]]
+
+_MOST_DRAWN_EXACTLY = 10**9  # NumPy's limit on the population of a hypergeometric draw
+_MOST_COUNTED = 2**53
 
 
 class Fold(NamedTuple):
@@ -36,15 +41,26 @@ def generator(random_state: object) -> np.random.Generator:
     return np.random.default_rng(whole_number(random_state, "random_state", 0))
 
 
+def _draw(rng: np.random.Generator, counts: Any, size: int) -> Any:
+    """How many of each row are among `size` drawn without replacement."""
+    total = int(counts.sum())
+    if total < _MOST_DRAWN_EXACTLY:
+        return rng.multivariate_hypergeometric(counts, size)
+    return rng.binomial(counts, min(size / total, 1))  # the same, but for a total near `size`
+
+
 class Resampler:
     """Takes the arguments of `Problem`, and makes problems of some of its rows."""
 
     def __init__(self, X: object, y: object, family: object, options: dict[str, Any]) -> None:
+        y, options = collected(y), {name: collected(value) for name, value in options.items()}
         self.whole = whole = Problem(X, y, family, **options)
         self._y, self._options = y, options
         self.counts: Floats = np.where(
             whole.present.any(axis=0), 1.0 if whole.frequency is None else whole.frequency, 0.0
         )
+        if self.counts.sum() > _MOST_COUNTED:
+            raise ValueError("frequency must sum to at most 2**53 for its rows to be resampled")
         is_binary = (
             isinstance(whole.family, families.Binomial)
             and len(whole.y) == 1
@@ -74,10 +90,11 @@ class Resampler:
         for rows in self._strata:
             available = self.counts[rows].astype(np.int64)
             size = max(int(fraction * available.sum()), 1)
-            drawn[rows] = rng.multivariate_hypergeometric(available, size)
+            drawn[rows] = _draw(rng, available, size)
         return drawn
 
     def folds(self, cv: Any, rng: np.random.Generator) -> list[Fold]:
+        cv = collected(cv)
         if cv is None or isinstance(cv, (Number, str)):
             return self._random_folds(whole_number(cv, "cv", 2), rng)
         n = len(self.counts)
@@ -109,7 +126,8 @@ class Resampler:
         for number in range(count):
             drawn = np.zeros_like(left)
             for rows, size in zip(self._strata, np.diff((edges + number) // count), strict=True):
-                drawn[rows] = rng.multivariate_hypergeometric(left[rows], size)
+                is_last = number == count - 1  # and takes what inexact draws have left
+                drawn[rows] = left[rows] if is_last else _draw(rng, left[rows], size)
             left -= drawn
             test = np.flatnonzero(drawn)
             folds.append(Fold(test, drawn[test].astype(np.float64)))
@@ -149,7 +167,8 @@ def run_jobs[Result](
     def solver(problem: Problem, goals: list[Goal]) -> list[Solution]:
         return solve(problem, goals, threads // workers, check)
 
-    with ThreadPoolExecutor(workers) as pool:
+    # The limit is taken here because this thread may be the only one that is allowed to set it.
+    with serial_blas, ThreadPoolExecutor(workers) as pool:
         futures = [pool.submit(job, solver) for job in jobs]
         try:
             for done, future in enumerate(as_completed(futures), 1):

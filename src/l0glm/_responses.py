@@ -10,6 +10,7 @@ from ._checks import Floats, Indices, as_array, encode_labels, finite_floats, re
 from ._labelled import declared_levels, in_declared_order
 
 _MANY_CLASSES = 1000
+SAME_TIME = 1e-9  # relative; a difference of two dates or ages carries their rounding errors
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,12 @@ def binary_or_proportions(y: object, *, proportions: bool) -> Response:
     labels, codes = in_declared_order(*encode_labels(array, "y"), order)
     if len(labels) == 2:
         return Response(codes.astype(np.float64), labels)
-    if array.dtype.kind in "iuf":
+    if array.dtype.kind in "iuf" and order is None:
+        if array.shape[1:] == (2,) and (values >= 0).all() and (values > 1).any():
+            raise ValueError(
+                "y has two columns of counts, but columns are channels here: for successes and "
+                "failures, pass y = successes / trials and weights = trials"
+            )
         require((values >= 0) & (values <= 1), values, "y", "0 or 1, two labels or a proportion")
         require(
             (values == 0) | (values == 1), values, "y",
@@ -77,10 +83,27 @@ def binary_or_proportions(y: object, *, proportions: bool) -> Response:
     )
 
 
+def ordinal_order(y: object, labels: NDArray[Any]) -> list[Any] | None:
+    """The declared order, which text must have: the alphabet puts "high" before "low"."""
+    order = declared_levels(y)
+    if isinstance(labels[0], (str, bytes)) and declared_levels(y, ordered_only=True) is None:
+        # An unordered categorical counts only if someone has arranged its categories.
+        words = list(map(str, order or ()))
+        if words == sorted(words):
+            raise ValueError(
+                f"y is text ({', '.join(map(str, labels[:5]))}), which has no order for the "
+                "ordinal family: pass an ordered categorical, or numbers"
+            )
+    return order
+
+
 def class_numbers(y: object, present: NDArray[np.bool_], family: str) -> Response:
     """Classes are those of the rows that are present, in declared or else sorted order."""
-    order = declared_levels(y, ordered_only=family != "ordinal")
-    labels, codes = in_declared_order(*encode_labels(single_column(y, family), "y"), order)
+    labels, codes = encode_labels(single_column(y, family), "y")
+    order = (
+        ordinal_order(y, labels) if family == "ordinal" else declared_levels(y, ordered_only=True)
+    )
+    labels, codes = in_declared_order(labels, codes, order)
     seen = np.bincount(codes[present], minlength=len(labels)) > 0
     if seen.sum() < 2:
         raise ValueError(f"y must have at least two classes for the {family} family")
@@ -112,7 +135,20 @@ def survival(y: object, present: NDArray[np.bool_], strata: object) -> Response:
         labels, codes = encode_labels(strata, "strata")
         if codes.shape != time.shape:
             raise ValueError(f"strata must have shape {time.shape}, but has shape {codes.shape}")
-    return Response(event, risk_sets=_risk_sets(time, event, codes, labels, present))
+    return Response(event, risk_sets=_risk_sets(_tied(time), event, codes, labels, present))
+
+
+def _tied(time: Floats) -> Floats:
+    """Times that differ by rounding alone become the earliest of them."""
+    rising = np.sort(time)
+    gaps = np.diff(rising)
+    is_new = gaps > SAME_TIME * rising[1:]
+    if rising[0] == 0:  # which has no scale of its own
+        is_new &= rising[1:] > 1e-3 * SAME_TIME * rising[len(rising) // 2]
+    if not gaps[~is_new].any() or (rising == np.rint(rising)).all():  # whole numbers are exact
+        return time
+    firsts = rising[np.append(True, is_new)]
+    return firsts[np.searchsorted(firsts, time, "right") - 1]
 
 
 def _risk_sets(

@@ -1,8 +1,11 @@
 """Reported scores: parameter counts and criteria of a solution."""
 
+from collections import Counter
+from collections.abc import Callable
+
 import numpy as np
 
-from ._checks import Floats, Mask
+from ._checks import Floats, Indices, Mask
 from ._layout import Layout
 from ._solution import Solution
 from .criteria import Criterion
@@ -29,15 +32,25 @@ def lambdas(layout: Layout, criterion: Criterion) -> Floats:
     return np.array([criterion.constant(n, layout.p) for n in layout.sample_sizes(criterion)])
 
 
-def selected_sizes(layout: Layout, solution: Solution, channel: int | None) -> Floats:
-    """Coefficients per channel in each selected block, largest first. None pools the channels."""
-    chosen = selected_entries(layout, solution)
-    if channel is not None:
-        chosen &= solution.channel == channel
-    blocks = np.unique(layout.blocks.containing(solution.column[chosen]))
+def selected_blocks(layout: Layout, solution: Solution) -> Callable[[int | None], Indices]:
+    """From a channel to its selected blocks, in time that does not grow with the channels.
+
+    None pools the channels.
+    """
+    chosen = np.flatnonzero(selected_entries(layout, solution))
+    chosen = chosen[np.argsort(solution.channel[chosen], kind="stable")]
+    blocks = layout.blocks.containing(solution.column[chosen])
+    edges = np.searchsorted(solution.channel[chosen], np.arange(layout.n_channels + 1))
+    return lambda c: np.unique(blocks if c is None else blocks[edges[c] : edges[c + 1]])
+
+
+def selected_sizes(layout: Layout, solution: Solution) -> Callable[[int | None], Floats]:
+    """Likewise, to the coefficients per channel in each of those blocks, largest first."""
+    blocks_of, width = selected_blocks(layout, solution), float(layout.width)
     if layout.blocks.group_of is None:
-        return np.full(len(blocks), float(layout.width))
-    return np.sort(layout.blocks.lengths()[blocks] * float(layout.width))[::-1]
+        return lambda channel: np.full(len(blocks_of(channel)), width)
+    sizes = layout.blocks.lengths() * width
+    return lambda channel: np.sort(sizes[blocks_of(channel)])[::-1]
 
 
 def total_penalty(layout: Layout, solution: Solution, criterion: Criterion) -> float:
@@ -46,7 +59,12 @@ def total_penalty(layout: Layout, solution: Solution, criterion: Criterion) -> f
         return float(sum(charges.tolist()))
     sizes = np.broadcast_to(layout.sample_sizes(criterion), layout.n_channels)
     channels = [None] if layout.shared_support else range(layout.n_channels)
+    sizes_of = selected_sizes(layout, solution)
+    # Most channels have a model of the same shape as some other's.
+    shapes = Counter(
+        (n, tuple(sizes_of(c).tolist())) for c, n in zip(channels, sizes.tolist(), strict=False)
+    )
     return sum(
-        float(criterion.charges(selected_sizes(layout, solution, c), layout.setting(n)).sum())
-        for c, n in zip(channels, sizes, strict=False)
+        count * float(criterion.charges(np.array(shape, float), layout.setting(n)).sum())
+        for (n, shape), count in shapes.items()
     )

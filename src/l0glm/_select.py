@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from . import _scores, criteria, families
-from ._checks import Floats, Indices, finite_floats, one_of
+from ._checks import Floats, Indices, as_array, finite_floats, one_of
 from ._columns import column_indices
 from ._core.task import Dispersion
 from ._goals import NO_PENALTY, Planner, selects_by_pearson
-from ._problem import Problem
+from ._problem import Problem, check_options
 from ._progress import Progress
 from ._solution import Solution
 from ._solve import solve
@@ -47,6 +47,7 @@ def select(
         the `lasso` extra. Mandatory columns are added, and groups are completed. Candidates
         above the cap that `fit` would use are passed over.
     """
+    check_options(fit_options, select)
     criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
     problem = Problem(X, y, family, **fit_options)
     planner = Planner(problem)
@@ -113,7 +114,7 @@ def _read_supports(candidates: Any, problem: Problem) -> list[Indices]:
     if not isinstance(candidates, Iterable):
         raise TypeError(f"candidates must be lists of columns, a path or 'lasso': {candidates!r}")
     if hasattr(candidates, "__array__"):
-        candidates = np.asarray(candidates)
+        candidates = as_array(candidates, "candidates", "step")
     if isinstance(candidates, np.ndarray) and _is_path(candidates, p):
         if candidates.ndim != 2 or len(candidates) != p:
             raise ValueError(

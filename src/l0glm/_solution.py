@@ -79,6 +79,12 @@ class Solution:
         names = (*_STATISTICS, "extras", *_FIELDS, "coef", "covariance")
         return {name: getattr(self, name) for name in names}
 
+    def with_cox_constant(self, constant: float) -> Solution:
+        """The same Cox model, with the baseline hazard making up for this in the predictor."""
+        coef = self.coef.copy()
+        log_steps, coef[0, 0] = self.extras + (coef[0, 0] - constant), constant
+        return Solution.from_parts(self.parts() | {"coef": coef, "extras": log_steps})
+
     @classmethod
     def from_parts(cls, parts: dict[str, Any]) -> Solution:
         coef = parts["coef"]

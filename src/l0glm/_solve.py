@@ -1,6 +1,5 @@
 """Runs the solver on a problem and turns what it reports into results."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -15,6 +14,7 @@ from ._problem import Problem
 from ._resources import memory_limit
 from ._solution import Solution
 from ._threads import serial_blas
+from ._warnings import warn
 from .criteria import Criterion
 
 # A smaller problem runs on the calling thread, where BLAS would not start threads either.
@@ -94,4 +94,4 @@ def report_failures(layout: Layout, solution: Solution) -> None:
         )
     failed = np.flatnonzero(~solution.converged)
     where = f" in {len(failed)} channels, first in {failed[0]}" if layout.has_channels else ""
-    warnings.warn(f"the fit did not converge{where}", ConvergenceWarning, stacklevel=4)
+    warn(f"the fit did not converge{where}", ConvergenceWarning)

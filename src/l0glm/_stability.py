@@ -11,6 +11,7 @@ from . import _plots, _scores, criteria, families
 from ._checks import Floats, Indices, number, whole_number
 from ._columns import default_names
 from ._goals import Planner
+from ._problem import check_options
 from ._progress import Progress
 from ._resampling import Resampler, Solver, generator, run_jobs
 from ._solve import report_failures
@@ -76,6 +77,7 @@ def stability(
     random_state
         Seeds the subsamples.
     """
+    check_options(fit_options, stability)
     criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
     n_resamples = whole_number(n_resamples, "n_resamples", 1)
     if number(fraction, "fraction", 0, strict=True) >= 1:

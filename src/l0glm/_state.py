@@ -16,7 +16,8 @@ from ._layout import Layout
 from ._responses import EventTimes
 from ._solution import Solution
 
-_FORMAT = 1
+_FORMAT = 2
+_MOST_LOG_HAZARD = 300  # at the training means; beyond it exp(Xβ), or its square, leaves the floats
 
 
 def pack(members: dict[str, Any]) -> dict[str, Any]:
@@ -39,6 +40,8 @@ def pack(members: dict[str, Any]) -> dict[str, Any]:
 def unpack(state: dict[str, Any]) -> dict[str, Any]:
     if state["format"] > _FORMAT:
         raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
+    if state["format"] == 1:
+        state = _from_format_1(state)
     layout, events = state["layout"], state["event_times"]
     nested = {
         "family": _from_name(layout["family"], families),
@@ -52,6 +55,20 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
         "_explicit_cap": state["explicit_cap"],
         "_event_times": events and _built(EventTimes, events),
     }
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Its formulas did not record which columns the per-row arguments named.
+
+    Its Cox fits predicted hazards relative to X = 0, and go on giving those same numbers wherever
+    they were usable. The others take the solver's centre, which for a dense X is the means.
+    """
+    layout, solution = state["layout"], Solution.from_parts(state["solution"])
+    if layout["encoding"]:
+        layout = layout | {"encoding": layout["encoding"] | {"row_columns": {}}}
+    if state["event_times"] and abs(solution.coef[0, 0]) < _MOST_LOG_HAZARD:
+        solution = solution.with_cox_constant(0)
+    return state | {"layout": layout, "solution": solution.parts()}
 
 
 def _plain(record: Any) -> dict[str, Any]:

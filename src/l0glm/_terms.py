@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _scores, families
-from ._checks import Floats
+from ._checks import Floats, as_array
 from ._goals import Planner
-from ._predict import fitted_columns
-from ._problem import Problem
+from ._predict import fitted_columns, row_arguments
+from ._problem import BY_CHANNEL, Problem
 from ._solve import solve
 from ._threads import resolve_threads
 
@@ -57,17 +57,16 @@ def quadratic_loss(fit: Fit) -> Loss:
     block = np.full(len(solution.column), -1)
     block[real] = layout.blocks.containing(solution.column[real])
 
-    def loss(channel: int, entry: int) -> float:
-        term = np.flatnonzero(block == block[entry])
-        if not layout.shared_support:
-            term = term[solution.channel[term] == channel]
-        if solution.diverges[term].any():  # Wald's statistic says nothing under separation
-            return float("nan")
-        # Every entry of a block carries the whole block's loss in its channel.
-        one_per_channel = term[np.unique(solution.channel[term], return_index=True)[1]]
-        return float(solution.loss_without[one_per_channel].sum())
-
-    return loss
+    # A term is a block in one channel, or in all that share it.
+    channels = layout.n_channels
+    _, firsts, in_channel = np.unique(
+        block * channels + solution.channel, return_index=True, return_inverse=True
+    )
+    term = block + 1 if layout.shared_support else in_channel
+    # Every entry of a block carries the whole block's loss in its channel.
+    losses = np.bincount(term[firsts], solution.loss_without[firsts]).astype(float)
+    losses[term[solution.diverges]] = np.nan  # Wald's statistic says nothing under separation
+    return lambda _, entry: float(losses[term[entry]])
 
 
 def refitted_loss(fit: Fit, X: object, y: object, options: dict[str, Any]) -> Loss:
@@ -79,30 +78,40 @@ def refitted_loss(fit: Fit, X: object, y: object, options: dict[str, Any]) -> Lo
         "intercept": layout.has_intercept, "always_include": blocks.mandatory,
         "groups": blocks.group_of, "shared_support": layout.shared_support,
     }  # fmt: skip
-    problem = Problem(fitted_columns(fit, X), y, **(known | options))
-    if problem.layout.n_channels != layout.n_channels:
+    per_row = {name: options.get(name) for name in ("weights", "frequency", "offset")}
+    options = known | options | row_arguments(fit, X, per_row)
+    whole = Problem(fitted_columns(fit, X), y, **options)
+    if whole.layout.n_channels != layout.n_channels:
         raise ValueError(f"y must have {layout.n_channels} channels, as in the fit")
-    planner, selected = Planner(problem), _scores.selected_entries(layout, solution)
+    blocks_of = _scores.selected_blocks(layout, solution)
+    is_quasi = solution.overdispersed | (not fit.family.has_likelihood)
+    by_channel = {
+        name: values
+        for name, dimensions in BY_CHANNEL.items()
+        if (values := as_array(options.get(name), name)).ndim == dimensions and values.shape[-1] > 1
+    }
 
     @cache
     def losses(channel: int | None) -> dict[int, float]:
-        channels = slice(None) if channel is None else slice(channel, channel + 1)
-        entries = selected if channel is None else selected & (solution.channel == channel)
-        model = np.unique(blocks.containing(solution.column[entries]))
+        channels, problem = slice(None), whole
+        if channel is not None and layout.n_channels > 1:  # the others need no refit
+            channels = slice(channel, channel + 1)
+            own = {name: values[..., channel] for name, values in by_channel.items()}
+            problem = Problem(whole.matrix, whole.y[channel], **(options | own))
+        planner, model = Planner(problem), blocks_of(channel)
         models = [model, *(np.delete(model, i) for i in range(len(model)))]
         full, *smaller = solve(problem, [planner.refit(fit.penalty, m) for m in models], threads)
-        if not np.allclose(full.deviance[channels], solution.deviance[channels], 1e-4, 1e-4):
+        if not np.allclose(full.deviance, solution.deviance[channels], 1e-4, 1e-4):
             raise ValueError(
                 "X and y do not reproduce this fit: pass the same data, and the same weights, "
                 "frequency, offset, nonnegative and, for strata, family"
             )
-        is_quasi = solution.overdispersed | (not fit.family.has_likelihood)
         rises = {}
         for block, other in zip(model.tolist(), smaller, strict=True):
             with np.errstate(all="ignore"):  # a perfect fit has no finite loglik
-                quasi = (other.deviance - full.deviance) / solution.assumed_dispersion
-                rise = np.where(is_quasi, quasi, 2 * (full.loglik - other.loglik))
-            rises[block] = float(np.where(other.is_valid, rise, np.inf)[channels].sum())
+                quasi = (other.deviance - full.deviance) / solution.assumed_dispersion[channels]
+                rise = np.where(is_quasi[channels], quasi, 2 * (full.loglik - other.loglik))
+            rises[block] = float(np.where(other.is_valid, rise, np.inf).sum())
         return rises
 
     def loss(channel: int, entry: int) -> float:
@@ -132,10 +141,11 @@ def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
     entries = entries[np.lexsort((solution.column[entries], solution.channel[entries]))]
     total = len(found) + values[entries].size
     sample = np.broadcast_to(layout.sample_sizes(fit.penalty), layout.n_channels)
+    sizes_of = _scores.selected_sizes(layout, solution)
 
     @cache
     def saving(channel: int, size: int) -> float:
-        sizes = _scores.selected_sizes(layout, solution, None if layout.shared_support else channel)
+        sizes = sizes_of(None if layout.shared_support else channel)
         setting, fewer = layout.setting(sample[channel]), np.delete(sizes, np.argmax(sizes == size))
         charges = fit.penalty.charges
         return float(charges(sizes, setting).sum() - charges(fewer, setting).sum())
@@ -146,7 +156,7 @@ def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
         worsening = None
         if selected[entry]:
             size = int(lengths[layout.blocks.containing(column)[0]]) * layout.width
-            worsening = loss(channel, entry) - saving(channel, size)
+            worsening = loss(channel, entry) - saving(0 if layout.shared_support else channel, size)
         parts = [channel if layout.has_channels else None]
         if isinstance(fit.family, families.Multinomial):
             parts = layout.classes.tolist()

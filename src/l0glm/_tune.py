@@ -12,7 +12,7 @@ from ._cross_validation import by_folds
 from ._goals import Planner, selects_by_pearson
 from ._grid import STEPS, default_grid, in_grid_order, lowest, path_goals
 from ._layout import Layout
-from ._problem import Problem
+from ._problem import Problem, check_options
 from ._progress import Progress
 from ._resampling import Resampler, generator
 from ._solution import Solution
@@ -55,6 +55,7 @@ def tune(
     """
     if "penalty" in fit_options:
         raise TypeError("tune takes no penalty: pass criterion, or a grid as penalties")
+    check_options(fit_options, tune)
     threads, grid = resolve_threads(n_threads), _checked_grid(penalties)
     if isinstance(criterion, str) and criterion.lower() == "cv":
         data = Resampler(X, y, family, fit_options)
@@ -135,7 +136,7 @@ def _plain_score(layout: Layout, solution: Solution, criterion: Criterion) -> fl
         return np.inf
     penalty = _scores.total_penalty(layout, solution, criterion)
     if layout.shared_support and criterion.is_constant:
-        charged = _scores.selected_sizes(layout, solution, None).sum() * layout.n_channels
+        charged = _scores.selected_sizes(layout, solution)(None).sum() * layout.n_channels
         nonzero = _scores.selected_entries(layout, solution).sum()
         penalty += (charged - nonzero) * _scores.lambdas(layout, criterion)[0]
     return float(penalty - 2 * sum(solution.loglik.tolist()))

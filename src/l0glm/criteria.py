@@ -30,11 +30,18 @@ class Setting(NamedTuple):
     known_variance: bool = False  #: a Gaussian with its dispersion given
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Criterion:
     """Base class. A subclass defines `formula`, and `charges` too if it is not constant."""
 
     name: ClassVar[str]
+
+    def __eq__(self, other: object) -> bool:
+        # Not by fields, which miss what a subclass sets in its own `__init__`.
+        return type(other) is type(self) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     @property
     def is_constant(self) -> bool:

@@ -224,9 +224,9 @@ class Multinomial(_Classes):
 
 
 class Ordinal(_Classes):
-    """Proportional odds: P(y ≤ k) = expit(threshold[k] − Xβ), for labels in sorted order.
+    """Proportional odds: P(y ≤ k) = expit(threshold[k] − Xβ), for numbers in rising order.
 
-    A categorical y sets the order itself.
+    Text must be an ordered categorical, which sets the order itself.
     """
 
     name = "ordinal"

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from . import _plots, _predict, _scores, _state, criteria, families
 from ._checks import Floats, Indices
 from ._columns import default_names
 from ._layout import Layout
-from ._problem import Problem
+from ._problem import Problem, check_options
 from ._responses import EventTimes
 from ._solution import Solution
 from ._solve import report_failures
@@ -101,7 +102,10 @@ class Fit:
 
     @cached_property
     def _centring(self) -> float:
-        """The constant in the solver's predictor, for a family that has no intercept."""
+        """The constant in the solver's predictor, for a family that has no intercept.
+
+        For Cox it is −Xβ at the row whose relative hazard is 1.
+        """
         return float(self._solution.coef[0, 0])
 
     @property
@@ -296,10 +300,12 @@ class Fit:
         X
             The same columns as in the fit. Those of a frame are matched by name.
         offset
-            Added to the linear predictor; zero by default.
+            Added to the linear predictor: a value per row, one number, or a frame's column name.
+            A fit that had one needs one, and 0 gives rates. A formula's own column is the default.
         kind
-            "response": the mean; class probabilities for multinomial and ordinal; the relative
-            hazard exp(Xβ) for Cox. "link": the linear predictor. "class": the likeliest label.
+            "response": the mean; class probabilities for multinomial and ordinal; for Cox, the
+            hazard relative to a row at the training means. "link": the linear predictor, which
+            for Cox is that hazard's logarithm. "class": the likeliest label.
             "survival": for Cox, each row's chance to survive beyond each of `times`.
         times
             For "survival"; `event_times` by default.
@@ -323,8 +329,9 @@ class Fit:
             None shows all.
         fit_options
             With X and y: the fit's `weights`, `frequency`, `offset` and `nonnegative`, and its
-            `family` if that had strata.
+            `family` if that had strata. Columns that a formula's fit named are read from X.
         """
+        check_options({name: None for name in fit_options if name != "n_threads"}, Fit.summary)
         return summarise(self, X, y, max_rows, fit_options)
 
     def plot(
@@ -348,6 +355,8 @@ def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution
     layout = problem.layout
     report_failures(layout, solution)
     risk_sets = problem.response.risk_sets
+    if risk_sets is not None and sparse.issparse(problem.matrix.data):
+        solution = _about_the_means(problem, solution)
     return Fit(
         layout,
         criterion,
@@ -355,3 +364,10 @@ def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution
         explicit_cap=problem.max_features is not None,
         event_times=None if risk_sets is None else risk_sets.events,
     )
+
+
+def _about_the_means(problem: Problem, solution: Solution) -> Solution:
+    """The same Cox model with all columns centred. The solver leaves sparse ones as they are."""
+    weight = problem.weight[0]
+    means = problem.matrix.columns(solution.column[1:]).T @ weight / weight.sum()
+    return solution.with_cox_constant(-means @ solution.coef[1:, 0])

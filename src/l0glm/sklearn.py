@@ -7,22 +7,33 @@ from numpy.typing import NDArray
 from scipy import special
 
 from . import families
-from ._checks import Floats, encode_labels, per_row, require
+from ._checks import (
+    Floats,
+    as_array,
+    encode_labels,
+    finite_floats,
+    per_row,
+    refuse_missing_labels,
+    require,
+)
+from ._containers import collected
 from ._extras import import_extra
 from ._fit import fit
 from ._labelled import (
     check_aligned,
     column_labels,
-    declared_levels,
+    held_frame,
     in_declared_order,
     is_frame,
     pandas_index,
 )
+from ._responses import ordinal_order
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -79,6 +90,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """Frames stay as they are, for `fit` to encode. It also finds what is not finite."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
+        X = _held(X)
         check_aligned(pandas_index(X), y=y, **per_sample)
         if is_frame(X) and set(map(type, labels := column_labels(X))) == {str}:
             # What validate_data would set, which on a wide frame takes as long as the fit.
@@ -102,7 +114,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: Any, kind: Any, offset: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        encoding = self.result_._layout.encoding
+        X, encoding = _held(X), self.result_._layout.encoding
         is_encoded = is_frame(X) and encoding is not None
         X = validate_data(
             self, X, reset=False, skip_check_array=is_encoded, accept_sparse=["csr", "csc"]
@@ -111,6 +123,25 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 _PASSED_ON = set(_Estimator().get_params()) - {"family", "fit_intercept"}
+
+
+def _held(X: Any) -> Any:
+    """In a form that scikit-learn reads right. It would drop an array's mask."""
+    if isinstance(X, np.ma.MaskedArray):
+        return as_array(X, "X", "column")
+    return held_frame(X) if is_frame(X) else X
+
+
+def _labels(y: Any) -> Any:
+    """Likewise: it would take some missing labels for classes."""
+    labels = as_array(y, "y")
+    if labels.dtype.kind not in "fc":  # for those it has its own words
+        refuse_missing_labels(labels, "y")
+    return labels.astype(object) if labels.dtype.kind == "T" else labels
+
+
+def _score_weights(sample_weight: Any) -> Any:
+    return None if sample_weight is None else finite_floats(sample_weight, "sample_weight")
 
 
 def _row_weights(sample_weight: Any, n: int) -> dict[str, Floats]:
@@ -157,8 +188,13 @@ class L0Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
-        """The mean response."""
+        """The mean response. A fit that had an offset needs one, and 0 gives rates."""
         return self._predict(X, "response", offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R² of `predict`."""
+        predicted, weights = self.predict(X, offset), _score_weights(sample_weight)
+        return float(r2_score(finite_floats(y, "y"), predicted, sample_weight=weights))
 
 
 class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -181,8 +217,10 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
-        X, order = self._read(X, y, sample_weight=sample_weight, offset=offset), declared_levels(y)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        given = collected(y)
+        X = self._read(X, given, sample_weight=sample_weight, offset=offset)
+        y = check_array(_labels(given), ensure_2d=False, dtype=None, input_name="y")
+        y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         weights = _row_weights(sample_weight, len(y))
         present = next(iter(weights.values()), np.ones(len(y))) > 0
@@ -196,7 +234,9 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise ValueError(f"family {family.name} needs L0Regressor")
         if isinstance(family, families.Binomial) and len(self.classes_) > 2:
             raise ValueError(f"y has {len(self.classes_)} classes: use the multinomial family")
-        order = order if isinstance(family, families.Ordinal) else None
+        order = (
+            ordinal_order(given, self.classes_) if isinstance(family, families.Ordinal) else None
+        )
         labels, codes = in_declared_order(self.classes_, codes, order)
         self._fit(X, codes, family, offset=offset, **weights)
         self.result_ = self.result_._with_classes(labels)
@@ -206,6 +246,11 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """The likeliest class."""
         return self._predict(X, "class", offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy of `predict`."""
+        predicted, weights = self.predict(X, offset), _score_weights(sample_weight)
+        return float(accuracy_score(_labels(y), predicted, sample_weight=weights))
 
     def predict_proba(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """One column for each of `classes_`."""

@@ -173,9 +173,11 @@ cdef index compress(
 cdef class DenseDesign(Design):
     cdef object _array
     cdef Layout layout
+    cdef Layout checking  # for `moments`, the pass that finds what is missing
 
-    def __init__(self, array, int dtype_number):
+    def __init__(self, array, int dtype_number, int checking_number):
         self._array, self.layout = array, layout_of(array, dtype_number)
+        self.checking = layout_of(array, checking_number)
         self.n, self.p = array.shape
         self.entries = <double>self.n * self.p
         self.stretch = min(max(PASS_ENTRIES // max(self.n, 1), ACROSS), LONGEST_STRETCH)
@@ -184,7 +186,7 @@ cdef class DenseDesign(Design):
         self, Probe probe, const double* weight, const double* vector, index first, index count,
         double* mean, double* deviation, double* product,
     ) except -1 nogil:
-        cdef Grid grid = cut(&self.layout, self.n, first, count)
+        cdef Grid grid = cut(&self.checking, self.n, first, count)
         cdef int threads = worthwhile(probe.threads, self.n * count)
         cdef index heaviest = position(weight, largest(weight, self.n), self.n)
         cdef index stride = padded(count), slab, k

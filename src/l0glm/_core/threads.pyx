@@ -57,9 +57,13 @@ cdef class Watch:
             if self._on_tick is not None:
                 self._on_tick()
         except BaseException as error:
-            self._error = error
-            self._stopped = True
+            stop(self, error)
         self._next_tick = system_seconds() + TICK_SECONDS
+
+
+cdef void stop(Watch watch, error) noexcept:
+    watch._error = error
+    watch._stopped = True
 
 
 cdef int worthwhile(int threads, double operations) noexcept nogil:
@@ -88,8 +92,11 @@ cdef void spread_alike(Job job, void* context, index count, int threads) noexcep
             job(context, item, threadid())
 
 
-cdef void nap() noexcept with gil:
-    time.sleep(SPIN_SECONDS / 10)
+cdef void nap(Watch watch) noexcept with gil:
+    try:
+        time.sleep(SPIN_SECONDS / 10)
+    except BaseException as error:  # a signal's handler runs inside the sleep
+        stop(watch, error)
 
 
 cdef int wait_for(volatile char* busy, int threads, Watch watch) except -1 nogil:
@@ -98,7 +105,7 @@ cdef int wait_for(volatile char* busy, int threads, Watch watch) except -1 nogil
     for thread in range(threads):
         while busy[thread]:
             if system_seconds() > since + SPIN_SECONDS:
-                nap()
+                nap(watch)
                 watch.poll()
     return 0
 
