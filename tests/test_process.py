@@ -31,9 +31,10 @@ measures_memory = pytest.mark.skipif(
 def run_python(code, **environment):
     """In a fresh interpreter, whose output it returns."""
     imports = "import numpy as np, l0glm\nrng = np.random.default_rng(0)\n"
+    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     done = subprocess.run(
         [sys.executable, "-c", imports + textwrap.dedent(code)],
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | environment,
+        env=os.environ | {"PYTHONPATH": path} | environment,
         capture_output=True,
         text=True,
         timeout=600,

@@ -90,7 +90,7 @@ def test_fits_are_coherent(problem):
     if np.all(fit.converged):
         assert np.isfinite(fit.deviance).all()
         assert np.isnan(fit.loglik) == (not fit.family.has_likelihood)
-        assert np.isfinite(fit.predict(X, kind="link")).all()
+        assert np.isfinite(fit.predict(X, offset=options.get("offset"), kind="link")).all()
     assert str(fit.summary())
 
     mandatory = options.get("always_include", [])

@@ -161,7 +161,7 @@ def resolve_start(start: object, p: int, channels: int, contrasts: Floats | None
     values = values.reshape(p, -1)
     if contrasts is None:
         return np.ascontiguousarray(values.T[:, :, None])
-    projected = 2 * np.broadcast_to(values, (p, second)) @ contrasts
+    projected: Floats = 2 * np.broadcast_to(values, (p, second)) @ contrasts
     # A row that is the same for all classes projects to zero, but must not exclude its column.
     projected[values.any(axis=1) & ~projected.any(axis=1)] = np.finfo(float).tiny
     return projected[None]

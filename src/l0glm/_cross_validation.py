@@ -61,7 +61,8 @@ def _fold_deviance(
     # A real effect's gain in deviance grows with the rows, so λ keeps pace.
     shrunk = grid * (train.layout.n.sum() / whole.layout.n.sum())
     feasible = (grid > 0) | _allows_no_penalty(train)
-    weight = np.broadcast_to(whole.weight * (held_out / np.maximum(data.counts, 1)), whole.y.shape)
+    share = held_out / np.maximum(data.counts, 1)
+    weight: Floats = np.broadcast_to(whole.weight * share, whole.y.shape)
     if not feasible.any():
         raise ValueError(f"penalties has only 0, but {name} has fewer rows than coefficients")
     solutions = solve_path(train, shrunk[feasible], solver)

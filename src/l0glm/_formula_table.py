@@ -36,7 +36,7 @@ def _for_arithmetic(values: Any) -> Any:
 
 
 def _for_logic(values: Any) -> Any:
-    if isinstance(values, _Column) and values.dtype.kind == "f" and (values % 1 == 0).all():
+    if isinstance(values, _Column) and values.dtype.kind == "f" and np.all(values % 1 == 0):
         return values.astype(bool if values.isin((0, 1)).all() else np.int64)
     return values
 

@@ -113,7 +113,7 @@ class Planner:
         columns = np.minimum(np.where(p >= rows, rows // 2, p), spare)
         self.caps = columns // problem.block_sizes[0]
         self.most_columns = columns.min()
-        self._is_wide = 2 * p > rows.min()
+        self._is_wide = bool(2 * p > rows.min())
 
     def goal(self, criterion: Criterion, method: Any = None, **settings: Any) -> Goal:
         """`settings` override those of `Goal` that the criterion implies."""

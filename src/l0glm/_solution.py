@@ -108,6 +108,7 @@ class Solution:
         """Each channel's part of the solution that it chose."""
         statistics = [solutions[i]._statistics[channel] for channel, i in enumerate(choice)]
         entries = [
-            solutions[i]._entries[choice[solutions[i].channel] == i] for i in np.unique(choice)
+            solutions[i]._entries[choice[solutions[i].channel] == i]
+            for i in np.unique(choice).tolist()
         ]
         return cls(np.array(statistics), np.concatenate(entries))

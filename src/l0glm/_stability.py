@@ -96,7 +96,7 @@ def stability(
         rows = blocks.containing(solution.column[chosen])
         return np.unique(rows * n_supports + solution.channel[chosen] % n_supports)
 
-    seeds = generator(random_state).integers(2**63, size=n_resamples)
+    seeds = generator(random_state).integers(2**63, size=n_resamples).tolist()
     with Progress(progress, n_resamples, "subsample") as bar:
         found = run_jobs([partial(selected, seed) for seed in seeds], threads, bar)
     counts = np.bincount(np.concatenate(found), minlength=len(blocks.lengths()) * n_supports)

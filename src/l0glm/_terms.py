@@ -41,7 +41,8 @@ def standard_errors(fit: Fit) -> Floats:
     dispersion = np.where(fit.overdispersed, solution.pearson, fit.dispersion)
     variance = variance * dispersion[solution.channel, None]
     is_defined = ~solution.diverges & solution.coef.any(axis=1)
-    return np.sqrt(np.where(is_defined[:, None] & (variance >= 0), variance, np.nan))
+    errors: Floats = np.sqrt(np.where(is_defined[:, None] & (variance >= 0), variance, np.nan))
+    return errors
 
 
 def is_quadratic(fit: Fit) -> bool:

@@ -257,7 +257,8 @@ class EAICC(_FamilyWise):
             charges = special.chdtri(sizes * setting.channels, tail) * n / (nu + 0.5)
         else:  # 1 / (1 + d F / ν) has a beta distribution
             charges = -n * np.log(special.betaincinv(nu / 2, sizes / 2, tail))
-        return np.where(freedom >= 1, charges, np.inf)
+        feasible: Floats = np.where(freedom >= 1, charges, np.inf)
+        return feasible
 
 
 def _ranks(sizes: Floats) -> Floats:

@@ -97,7 +97,8 @@ class Fit:
     def _entry_values(self) -> Floats:
         """For each entry of the solution: its coefficient or, for multinomial, one per class."""
         if isinstance(self.family, families.Multinomial):
-            return self._solution.coef @ self.family.contrasts(self._layout.width + 1).T
+            values: Floats = self._solution.coef @ self.family.contrasts(self._layout.width + 1).T
+            return values
         return self._solution.coef[:, 0]
 
     @cached_property
