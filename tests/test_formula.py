@@ -124,6 +124,8 @@ def test_bools_and_small_integers_compute_as_in_r(rng, code, truth, factors):
     ("formula", "message"),
     [
         ("y ~ a b", "Missing operator"),
+        ("y ~ I(b^2)", "no power"),
+        ("y ~ C(b) + I(b^2)", "no power"),
         ("y ~ y + a", "both sides"),
         ("cbind(y, c) ~ a", "trials as weights"),
         ("y ~ a + offset(c)", "offset argument"),

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics import r2_score
@@ -27,6 +28,8 @@ def test_a_formula_remembers_its_columns(claims):
         fit.predict(claims[["x"]], offset=0), fit.predict(claims) / np.exp(claims.log_e)
     )
     assert fit.summary(claims, claims.y).rows[1].worsening > 0
+    curves = fit.plot(claims, claims.y, ax=Figure().subplots()).lines
+    assert any(np.array_equal(curve.get_ydata(), fit.predict(claims)) for curve in curves)
     with pytest.raises(ValueError, match="offset names 'log_e'"):
         fit.predict(claims[["x"]])
 

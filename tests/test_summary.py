@@ -112,3 +112,19 @@ def test_a_term_that_separates_one_channel_has_no_approximate_worsening(rng):
     Y = np.c_[X[:, 0] > 0, X[:, 0] > rng.normal(size=200)].astype(float)
     rows = l0glm.fit(X, Y, "binomial", shared_support=True).summary().rows
     assert [np.isnan(row.worsening) for row in rows if row.name == "x0"] == [True, True]
+
+
+def test_many_channels_are_summarised_as_each_alone(rng):
+    X, offset = rng.normal(size=(80, 6)), rng.normal(size=(80, 4)) / 4
+    Y = rng.poisson(np.exp(X[:, :4] + offset))
+    options = {"family": "poisson", "groups": [0, 0, 1, 2, 3, 3], "penalty": "mbic2"}
+    joint = l0glm.fit(X, Y, offset=offset, **options)
+    alone = [l0glm.fit(X, Y[:, c], offset=offset[:, c], **options) for c in range(4)]
+    assert joint.criterion() == pytest.approx(sum(fit.criterion() for fit in alone))
+    rows = [
+        row
+        for c, fit in enumerate(alone)
+        for row in fit.summary(X, Y[:, c], offset=offset[:, c]).rows
+    ]
+    found = [row.worsening for row in joint.summary(X, Y, offset=offset).rows]
+    assert found == pytest.approx([row.worsening for row in rows])

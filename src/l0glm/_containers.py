@@ -38,7 +38,7 @@ def collected(values: Any) -> Any:
     return values
 
 
-def is_128_bits(polars_dtype: object) -> bool:
+def _is_128_bits(polars_dtype: object) -> bool:
     return is_instance(polars_dtype, "polars", "Int128", "UInt128")
 
 
@@ -54,7 +54,7 @@ def to_numpy(values: Any) -> NDArray[Any]:
     if (columns := _columns(values)) is not None and len(columns):
         return np.column_stack([to_numpy(column) for column in columns])
     dtype = getattr(values, "dtype", None)
-    if is_128_bits(dtype):
+    if _is_128_bits(dtype):
         return np.array(values.to_list())
     if hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type"):
         values = sys.modules["pyarrow"].array(values)
@@ -67,7 +67,7 @@ def _columns(values: Any) -> list[Any] | None:
     """Of a frame that cannot be converted whole."""
     if is_instance(values, "pyarrow", "Table"):
         return list(values.columns)
-    if is_instance(values, "polars", "DataFrame") and any(map(is_128_bits, values.dtypes)):
+    if is_instance(values, "polars", "DataFrame") and any(map(_is_128_bits, values.dtypes)):
         return list(values.get_columns())
     if is_instance(values, "pandas", "DataFrame") and any(
         hasattr(dtype, "pyarrow_dtype") for dtype in values.dtypes

@@ -13,13 +13,18 @@ from ._extras import import_extra
 pandas = import_extra("pandas", "formula")  # formulaic itself depends on it
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
-_LOGIC = ("and", "or", "xor")
+_LOGIC = ("and", "or")
 
 
 class _Column(pandas.Series):  # type: ignore[misc,name-defined]
     @property
     def _constructor(self) -> type:
         return _Column
+
+    def __xor__(self, other: object) -> Any:
+        raise TypeError("^ is no power inside a formula's code: write **, or != for exclusive or")
+
+    __rxor__ = __xor__
 
 
 class Table(pandas.DataFrame):  # type: ignore[misc,name-defined]

@@ -11,11 +11,11 @@ from scipy import sparse
 
 from . import _text
 from ._checks import Floats, Indices, Mask, refuse_missing_genotypes
-from ._containers import is_128_bits, is_instance, to_numpy
+from ._containers import is_instance, to_numpy
 from ._extras import import_extra
 from ._labelled import Encoding, column_labels, declared_levels, in_declared_order, pandas_index
 from ._matrix import Matrix, in_memory
-from ._missing import has_missing_genotype, missing_labels
+from ._missing import MISSING_CODE, has_missing_genotype, missing_labels
 
 nw = import_extra("narwhals.stable.v2", "frames")
 
@@ -128,13 +128,14 @@ def _all_numbers(X: Any) -> Any:
     elif is_instance(X, "polars", "DataFrame") and len(X):
         kinds = set(map(type, X.row(0)))  # a third of the time that `dtypes` takes
         if kinds <= {float, int}:
-            dtypes, polars = set(X.dtypes if int in kinds else ()), import_extra("polars", "frames")
-            is_mixed = len(dtypes) > 1 and polars.Int8 in dtypes
-            if any(map(is_128_bits, dtypes)) or (
-                is_mixed and _hides_missing(X.select(polars.col(polars.Int8)))
-            ):
+            polars = import_extra("polars", "frames")
+            try:
+                array = X.to_numpy()
+            except polars.exceptions.InvalidOperationError:  # NumPy has no 128-bit integers
                 return None
-            array = X.to_numpy()
+            is_widened = int in kinds and array.dtype != np.int8
+            if is_widened and _hides_missing(X.select(polars.col(polars.Int8))):
+                return None
             return None if array.dtype.kind == "O" else array
     elif is_instance(X, "pyarrow", "Table") and 0 not in X.shape:
         types, listed = import_extra("pyarrow.types", "frames"), X.schema.types
@@ -143,7 +144,7 @@ def _all_numbers(X: Any) -> Any:
             (types.is_floating(kind) and not types.is_float16(kind)) or types.is_integer(kind)
             for kind in dtypes
         ):
-            if any(map(types.is_int8, dtypes)):
+            if len(dtypes) > 1 and any(map(types.is_int8, dtypes)):
                 small = X.select([j for j, kind in enumerate(listed) if types.is_int8(kind)])
                 if _hides_missing(_tensor(small)):
                     return None
@@ -157,8 +158,8 @@ def _tensor(table: Any) -> Any:
 
 
 def _hides_missing(int8_columns: Any) -> bool:
-    """Whether widening them would turn a missing genotype into a number."""
-    return has_missing_genotype(np.asarray(int8_columns), np.int8)
+    """Whether widening them might turn a missing genotype into a number."""
+    return MISSING_CODE in np.asarray(int8_columns)
 
 
 def _is_sparse(dtype: Any) -> bool:

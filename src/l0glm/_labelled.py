@@ -26,7 +26,10 @@ class Encoding:
 
 
 def is_frame(values: object) -> bool:
-    return hasattr(type(values), "columns") and not is_instance(values, "dask.dataframe", "Series")
+    columns = getattr(type(values), "columns", None)  # in a `Matrix`, a method
+    if columns is None or callable(columns):
+        return False
+    return not is_instance(values, "dask.dataframe", "Series")
 
 
 def held_frame(frame: Any, name: str = "X") -> Any:

@@ -38,6 +38,9 @@ def selected_blocks(layout: Layout, solution: Solution) -> Callable[[int | None]
     None pools the channels.
     """
     chosen = np.flatnonzero(selected_entries(layout, solution))
+    if layout.n_channels == 1:
+        only = np.unique(layout.blocks.containing(solution.column[chosen]))
+        return lambda _: only
     chosen = chosen[np.argsort(solution.channel[chosen], kind="stable")]
     blocks = layout.blocks.containing(solution.column[chosen])
     edges = np.searchsorted(solution.channel[chosen], np.arange(layout.n_channels + 1))
@@ -57,13 +60,12 @@ def total_penalty(layout: Layout, solution: Solution, criterion: Criterion) -> f
     if criterion.is_constant:
         charges = lambdas(layout, criterion) * parameter_counts(layout, solution)
         return float(sum(charges.tolist()))
-    sizes = np.broadcast_to(layout.sample_sizes(criterion), layout.n_channels)
-    channels = [None] if layout.shared_support else range(layout.n_channels)
-    sizes_of = selected_sizes(layout, solution)
+    sizes, sizes_of = layout.sample_sizes(criterion), selected_sizes(layout, solution)
+    if layout.n_supports == 1:
+        return float(criterion.charges(sizes_of(None), layout.setting(sizes[0])).sum())
     # Most channels have a model of the same shape as some other's.
-    shapes = Counter(
-        (n, tuple(sizes_of(c).tolist())) for c, n in zip(channels, sizes.tolist(), strict=False)
-    )
+    per_channel = enumerate(np.broadcast_to(sizes, layout.n_channels).tolist())
+    shapes = Counter((n, tuple(sizes_of(c).tolist())) for c, n in per_channel)
     return sum(
         count * float(criterion.charges(np.array(shape, float), layout.setting(n)).sum())
         for (n, shape), count in shapes.items()
