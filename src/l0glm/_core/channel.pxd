@@ -33,7 +33,6 @@ cdef class Channel(Workspace):
     cdef int keep_up(self) except -1 nogil
     cdef void forget_from(self, index column) noexcept nogil
     cdef int start_at_null(self) except -1 nogil
-    cdef int exclude_aliased(self) except -1 nogil
     cdef void read_start(self, double* coef) noexcept nogil
     cdef void fix_dispersion(self, double dispersion, double floor=*) noexcept nogil
     cdef void free_dispersion(self, double least) noexcept nogil

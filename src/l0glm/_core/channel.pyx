@@ -100,16 +100,6 @@ cdef class Channel(Workspace):
         copy(self.null, self.coef, self.working.size)
         return 0
 
-    cdef int exclude_aliased(self) except -1 nogil:
-        """Bars mandatory columns that earlier ones span, which a prior would share a slope with."""
-        cdef index column
-        self.newton.load(self.working.all_columns, self.working.n_mandatory, self.coef, self.usable)
-        self.newton.assemble(None)
-        self.newton.direct.factorise(self.newton.ridge, self.newton.unusable)
-        for column in range(1, self.working.n_mandatory):
-            self.usable[column] &= not self.newton.direct.held[column * self.working.width]
-        return 0
-
     cdef void read_start(self, double* coef) noexcept nogil:
         """Writes the user's starting coefficients, standardised. They include no intercept."""
         cdef const double* start = of_channel(self.working.task.start, self.number)

@@ -24,6 +24,10 @@ cdef class Check(Workspace):
     cdef index* _fresh  # the working columns that the next pass multiplies by
     cdef Ranked* _ranked
     cdef float* _norms
+    cdef bint _by_strata  # columns count only for how they vary within strata
+    cdef bint has_within
+    cdef float* _within  # those squares, per column of the design
+    cdef double* _centred
     cdef double* _last_coef  # the fit whose residual products follow the kept ones
     cdef index _last_columns
     cdef double _last_unit, _read_deviance
@@ -33,6 +37,8 @@ cdef class Check(Workspace):
     cdef int _choose_basis(self) except -1 nogil
     cdef double _weigh_rows(self) except -1 nogil
     cdef int _find_gram(self, double factor) except -1 nogil
+    cdef int _find_within(self) except -1 nogil
+    cdef int _centre_basis(self) except -1 nogil
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil
     cdef index _assign_slots(self, index n_responses, bint looks_ahead) except -1 nogil
     cdef index _list_entrants(self, index wanted, index* out) except -1 nogil

@@ -11,12 +11,16 @@ from .curvature cimport gram_column
 from .linalg cimport cholesky
 from .memory cimport keep_lowest
 from .tableau cimport may_enter, promise
-from .vmath cimport NARROW, add_scaled, copy, in_groups, total, vectorised, zero
+from .vmath cimport (
+    NARROW, add_scaled, copy, in_groups, padded, total, vectorised, weighted_dot, zero,
+)
 
 # Products with the model's columns are kept between checks while they take no more floats.
 cdef index MOST_KEPT = 1 << 26
 # Updates in single precision serve until the deviance has fallen to this share.
-cdef double ACCURATE_SHARE = 1e-3
+cdef double ACCURATE_SHARE = 1e-3, ONE = 1
+cdef double LEAST_WITHIN = 1e-10  # of a column's square: less variation within strata is rounding
+cdef index GATHERED_ENTRIES = 1 << 17, LEAST_GATHERED = 16
 
 
 cdef vectorised mix(float a, float* x, float b, const float* other, index n) noexcept nogil:
@@ -40,6 +44,7 @@ cdef class Check(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.scorer = model, model.working, Scorer()
         self.design, self.probe = model.working.task.design, model.working.panel.probe
+        self._by_strata = model.first.family.is_stratified and not model.working.panel.is_sparse
 
     cdef void forget(self) noexcept nogil:
         """After a change of working set or of weights."""
@@ -50,7 +55,11 @@ cdef class Check(Workspace):
         self.model.anchor()
         self.probe.watch.poll()
         self._choose_basis()
-        self._find_gram(self._weigh_rows())
+        cdef double factor = self._weigh_rows()
+        if self._by_strata:
+            self._centre_basis()
+        else:
+            self._find_gram(factor)
         self.scorer.prepare(
             self.design.p, self.probe.threads, self._gram, self._n_basis, self._n_fixed, responses
         )
@@ -73,6 +82,8 @@ cdef class Check(Workspace):
             and self.model.first.deviance > ACCURATE_SHARE * self._read_deviance
         )
         self.working.panel.aim(self._fresh, n_fresh, responses)
+        for c in range(n_fresh if self._by_strata else 0):
+            self.probe.load(c, self._centred + c * self.design.n, 1, False)
         for c in range(self.model.n_channels):
             self._add_residuals(<Channel>self.model.channels[c], c * self.working.width)
         if reads_x:
@@ -91,7 +102,7 @@ cdef class Check(Workspace):
         cdef index count = self.model.support.list_columns(), a, column, c
         self.indices(&self._basis, count)
         self._n_basis = self._n_fixed = 0
-        for a in range(count):
+        for a in range(self._by_strata, count):  # the strata's means include the intercept
             column = self.model.support.columns[a]
             for c in range(self.model.n_channels):
                 if moves_freely(<Channel>self.model.channels[c], column):
@@ -115,6 +126,8 @@ cdef class Check(Workspace):
         for c in range(1 if self.model.shares_curvature else self.model.n_channels):
             for t in range(self.working.width):
                 weight = (<Channel>self.model.channels[c]).anchor.weights(t, t)
+                if self._by_strata:  # fixed weights, so that `_within` serves every check
+                    weight = self.model.first.family.response.weight
                 share = 1 / max(total(weight, n), 1e-300)
                 add_scaled(share, weight, self._weight, n)
         cdef double factor = n / max(total(self._weight, n), 1e-300)
@@ -139,6 +152,46 @@ cdef class Check(Workspace):
                 self._gram[a + b * k] = (
                     factor * gram_column(self.model.first.gram, self._basis[b])[self._basis[a]]
                 )
+        return 0
+
+    cdef int _find_within(self) except -1 nogil:
+        cdef index n = self.design.n, p = self.design.p, stride = padded(n), j, k
+        cdef index batch = min(max(GATHERED_ENTRIES // stride, LEAST_GATHERED), p)
+        cdef double* column
+        self.floats(&self._within, p)
+        self.doubles(&self._centred, batch * stride)
+        self.indices(&self._fresh, batch)
+        for j in range(p):
+            if j % batch == 0:
+                self.probe.watch.poll()
+                for k in range(batch):
+                    self._fresh[k] = j + k
+                self.design.gather(
+                    self.probe, self._fresh, min(batch, p - j), 0, n, self._centred, stride
+                )
+            column = self._centred + j % batch * stride
+            self.model.first.family.centre_strata(column)
+            self._within[j] = max(weighted_dot(column, column, self._weight, n), LEAST_WITHIN * n)
+        self.has_within = True
+        return 0
+
+    cdef int _centre_basis(self) except -1 nogil:
+        """Leaves it centred within strata and weighted in `_centred`, and finds its Gram matrix."""
+        cdef index n = self.design.n, k = self._n_basis, b, i
+        cdef double* column
+        if not self.has_within:
+            self._find_within()
+        self.doubles(&self._gram, k * k)
+        self.doubles(&self._centred, k * n)
+        for b in range(k):
+            column = self._centred + b * n
+            self.model.first.gram.predict(self._basis + b, 1, &ONE, NULL, column)
+            self.model.first.family.centre_strata(column)
+            for i in range(n):
+                column[i] *= self._weight[i]
+        self.working.panel.correlate(self._basis, k, self._centred, k, self._gram, k)
+        for b in range(k):
+            self._gram[b + b * k] = max(self._gram[b + b * k], LEAST_WITHIN * n)
         return 0
 
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil:
@@ -240,7 +293,7 @@ cdef class Check(Workspace):
         self.floats(&self._products, (self._n_slots + n_products) * stride)
         self.floats(&self._norms, stretch)
         # Under the survey's own weights, every standardised column's square is the same.
-        cdef float* norms = NULL if plain else self._norms
+        cdef float* norms = NULL if plain or self._by_strata else self._norms
         while first < p:
             self.probe.watch.poll()
             count = min(stretch, p - first)
@@ -250,8 +303,8 @@ cdef class Check(Workspace):
                     self.probe, first, count, products + self._n_slots * stride, stride, norms
                 )
             self.scorer.score(
-                products, stride, norms, self.design.n, self.working.task.bounded, first, count,
-                self.probe.threads,
+                products, stride, self._within + first if self._by_strata else norms, self.design.n,
+                self.working.task.bounded, first, count, self.probe.threads,
             )
             first += count
         return 0

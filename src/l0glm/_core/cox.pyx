@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, exp, isfinite, log
 
 from .family cimport Family, Response
 from .memory cimport address
-from .vmath cimport dot, index, total, vexp, vlog
+from .vmath cimport dot, index, total, vexp, vlog, zero
 
 # The events of one stratum at one time. Efron's l-th of d denominators is the risk set's sum
 # less the share f = l / d of the events' own; sums run over l, times the events' mean weight.
@@ -37,6 +37,7 @@ cdef class Cox(Family):
     cdef Tie* ties
     cdef double* event  # sorted, like the risks
     cdef double* risk
+    cdef double* centred
     cdef double* denominators
     cdef double* term_weights
 
@@ -46,7 +47,7 @@ cdef class Cox(Family):
         self.tie_ends = <index*>address(tie_ends, sizeof(index))
         self.stratum_ends = <index*>address(stratum_ends, sizeof(index))
         self.n_sorted, self.n_extras = len(order), len(tie_ends)
-        self.efron = efron
+        self.efron, self.is_stratified = efron, len(stratum_ends) > 1
         self.coupled = self.has_own_intercept = self.is_canonical = self.can_separate = True
 
     cdef int bind(self, Response response) except -1 nogil:
@@ -56,6 +57,7 @@ cdef class Cox(Family):
         self.reserve(&self.ties, self.n_extras, sizeof(Tie))
         self.doubles(&self.event, self.n_sorted)
         self.doubles(&self.risk, self.n_sorted)
+        self.doubles(&self.centred, self.n_sorted)
         for row in range(response.n):
             self.score[row] = self.weight[row] = 0
         for g in range(self.n_extras):
@@ -161,6 +163,24 @@ cdef class Cox(Family):
             for i in range(self.start_of(g), tie.end):
                 out[self.order[i]] -= self.risk[i] * (pull - self.event[i] * tie.push)
             pull *= tie.carry
+
+    cdef void centre_strata(self, double* x) noexcept nogil:
+        cdef index stratum = 0, first = 0, end, i
+        cdef double weight, mean
+        if not self.is_stratified:
+            return
+        while first < self.n_sorted:
+            end, weight, mean = self.start_of(self.stratum_ends[stratum]), 1e-300, 0
+            for i in range(first, end):
+                weight += self.response.weight[self.order[i]]
+                mean += self.response.weight[self.order[i]] * x[self.order[i]]
+            mean /= weight
+            for i in range(first, end):
+                self.centred[i] = x[self.order[i]] - mean
+            stratum, first = stratum + 1, end
+        zero(x, self.response.n)
+        for i in range(self.n_sorted):
+            x[self.order[i]] = self.centred[i]
 
     cdef void extras(self, double* out) noexcept nogil:
         """The logarithm of each event time's step in the baseline cumulative hazard."""

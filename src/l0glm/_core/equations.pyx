@@ -15,6 +15,8 @@ from .vmath cimport add_scaled, dot
 cdef double DEPENDENT = 1e-12
 # Keeps such a pivot positive, so that one factorisation finds them all.
 cdef double JITTER = 1e-14
+# Jitter and rounding leave this share of the squares that cancel in such a combination.
+cdef double RESIDUE = 4 * JITTER, SUSPECT = 1e-6
 cdef index PANEL = 256
 
 
@@ -30,6 +32,23 @@ cdef index cholesky_watched(double* a, index n, index stride, Watch watch) excep
         eliminate_panel(corner, width, rest, stride)
         first += width
         watch.poll()
+
+
+cdef bint is_dependent(NormalEquations equations, index j) noexcept nogil:
+    """Of a column in the border that the factorisation has passed."""
+    cdef index size = equations.size, i
+    cdef double left = equations.factor[j + j * size] ** 2, cancelled = 0
+    cdef double* combination = equations.factor + size * equations.border
+    if not left > DEPENDENT * equations.matrix[j + j * size]:
+        return True
+    if left > SUSPECT * equations.matrix[j + j * size]:
+        return False
+    for i in range(j):
+        combination[i] = equations.factor[j + i * size]
+    solve_lower(equations.factor, j, size, combination, True)
+    for i in range(j):
+        cancelled += combination[i] * combination[i] * equations.matrix[i + i * size]
+    return left < RESIDUE * cancelled
 
 
 cdef class Equations(Workspace):
@@ -54,7 +73,7 @@ cdef class NormalEquations(Equations):
         self.size, self.border, self.bandwidth = size, border, bandwidth
         self.flags(&self.held, size)
         self.doubles(&self.matrix, size * border)
-        self.doubles(&self.factor, size * border)
+        self.doubles(&self.factor, (size + 1) * border)
         if size > border:
             self.doubles(&self.band, (size - border) * (bandwidth + 1))
             self.doubles(&self.band_factor, (size - border) * (bandwidth + 1))
@@ -143,10 +162,7 @@ cdef class NormalEquations(Equations):
         add_gram(-1, self.factor + border, size - border, border, size, self.factor, size)
         cdef index reached = cholesky_watched(self.factor, border, size, self.watch)
         for j in range(min(reached + 1, border)):
-            if not self.held[j] and (
-                j == reached
-                or not self.factor[j + j * size] ** 2 > DEPENDENT * self.matrix[j + j * size]
-            ):
+            if not self.held[j] and (j == reached or is_dependent(self, j)):
                 self.held[j], sound = True, False
         return sound
 

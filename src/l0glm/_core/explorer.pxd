@@ -26,7 +26,9 @@ cdef class Explorer(Workspace):
     cdef index cap
     cdef bint complete  # the working set holds every block that could enter
     cdef bint postpones_checks
-    cdef bint _seeded, _has_fresh_scores
+    cdef bint _seeded, _has_fresh_scores, _piloted
+    cdef bint _was_cut  # the last check's shortlist was full
+    cdef Support _trial
     cdef Checked _checked, _waypoint, _incumbent
     cdef double _incumbent_value
 
@@ -45,6 +47,11 @@ cdef class Explorer(Workspace):
     cdef int _is_checked(self) except -1 nogil
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil
     cdef int _escape(self) except -1 nogil
+    cdef int _admit_left_out(self) except -1 nogil
+    cdef int _look_past_outliers(self) except -1 nogil
+    cdef int _is_swamped(self) except -1 nogil
+    cdef int _start_from_logarithms(self) except -1 nogil
+    cdef int _may_hide(self) except -1 nogil
     cdef int _is_crowded(self) except -1 nogil
     cdef int _suggest_pairs(self) except -1 nogil
     cdef int _may_be_masked(self, index deep) except -1 nogil

@@ -4,6 +4,8 @@ from libc.math cimport INFINITY, M_LN2, lgamma, sqrt
 from libc.stdint cimport uint64_t
 
 from .channel cimport Channel, present_dispersion
+from .family cimport Scale
+from .glm cimport Glm
 from .model cimport CLEAR_GAIN
 from .moves cimport Move
 from .rating cimport likeness
@@ -22,12 +24,16 @@ cdef double LEAST_EFFORT = 3.5e5, EFFORT_PER_ENTRY = 0.7
 cdef double EDGE_EFFORT = 2.5  # times as much where a link has edges, and so more local optima
 # With few rows, X is also checked from a model that is this many blocks too large,
 cdef index FEW_MORE = 4
+cdef double OVERLAP = 0.2  # as it is if those blocks account for this share of the other outsiders;
 # and, if many weak effects may be masking each other, from one with a block for so many rows.
 cdef index ROWS_PER_BLOCK = 5, LEAST_DEEP = 16, DEEP_TURNS = 4
 cdef double MASKING_ROWS = 20  # per unit of charge: with more, the strongest effects stand out
 # Where the members have close stand-ins, X may well hold pairs that help only together.
 cdef double CLOSE = 0.35  # their mean squared correlation
 cdef double PAIR_BAR = 1.7  # charges that a pair must seem to gain
+cdef double ADDS = 0.25  # the share of a full shortlist that swaps may not crowd out
+cdef index LEAST_OUTSIDERS = 16  # that a check leaves in the working set, however poor they seem
+cdef double BOUNDLESS = 1e30  # optimism, with which no refit is given up early
 
 
 cdef inline double log_choose(double n, double k) noexcept nogil:
@@ -49,7 +55,7 @@ cdef class Explorer(Workspace):
     def __init__(self, Model model):
         self.model, self.working, self.task = model, model.working, model.working.task
         self.local, self.screen = LocalSearch(model), Screen(model)
-        self._incumbent = Checked(model.working)
+        self._incumbent, self._trial = Checked(model.working), Support(model.working)
         self._checked, self._waypoint = Checked(model.working), Checked(model.working)
         self.local.effort = (
             LEAST_EFFORT + EFFORT_PER_ENTRY * self.task.design.entries
@@ -63,7 +69,7 @@ cdef class Explorer(Workspace):
     cdef int forget(self, bint keep_working_set) except -1 nogil:
         """After a change of response or of the family's weights."""
         self._checked.charge = self._waypoint.charge = INFINITY
-        self._has_fresh_scores = False
+        self._has_fresh_scores = self._was_cut = self._piloted = False
         if self.windows is not None:
             self.windows.last_unit = 0
         self.screen.check.forget()
@@ -87,6 +93,8 @@ cdef class Explorer(Workspace):
             self.model.use_band(False)  # the cap binds, which no window can judge
             self.forget(False)
         self._seed()
+        if self._is_swamped():
+            self._start_from_logarithms()
         self.obey_cap()
         self._reach_local_optimum(False)
         if thorough:
@@ -102,17 +110,23 @@ cdef class Explorer(Workspace):
         """Kicks come last, so that they have the columns that looking beyond has found."""
         cdef double before
         while True:
-            while self._is_crowded() and self._look_beyond(self.model.support.count + FEW_MORE, 1):
+            while self._look_past_outliers() or (
+                self._may_hide() and self._look_beyond(self.model.support.count + FEW_MORE, 1)
+            ):
                 pass
             before = self.model.value
             self._reach_local_optimum(True)
-            if not (self.model.value < before - CLEAR_GAIN and self._is_crowded()):
+            if not self.model.value < before - CLEAR_GAIN:
+                return 0
+            if not (self._may_hide() or self._look_past_outliers()):
                 return 0
 
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil:
         while True:
             self.local.improve(False)
             if self._is_checked():
+                if self._admit_left_out():
+                    continue
                 if thorough:
                     self._suggest_pairs()
                     self.local.improve(True)
@@ -120,12 +134,74 @@ cdef class Explorer(Workspace):
                     return 0
             self._check(self.cap)
 
+    cdef int _admit_left_out(self) except -1 nogil:
+        """If a full shortlist has not changed the model, admits more adds that seemed to pay."""
+        cdef index count = 0
+        if self._was_cut and self._checked.fingerprint == self.model.support.fingerprint:
+            count = self.screen.by_adds(self.working.n_blocks, 0)
+            self.model.admit(self.screen.blocks, count)
+        self._was_cut = count > 0
+        return self._was_cut
+
+    cdef int _look_past_outliers(self) except -1 nogil:
+        """Refits to the end the adds that outliers may hide. Returns whether that helped."""
+        cdef index count, k
+        if self.screen.outliers is None or self.cap == 0 or self.model.first.family.is_quadratic:
+            return False
+        count = self.screen.by_outliers()
+        self.model.admit(self.screen.blocks, count)
+        for k in range(count):
+            self._trial.assign(self.model.support)
+            self._trial.toggle(self.working.place[self.screen.blocks[k]])
+            if self.model.beats(self._trial, False, self.model.value - CLEAR_GAIN, BOUNDLESS):
+                self._set_out()
+                self.model.adopt(self._trial)
+                self.model.epoch += 1  # under a cap, the value may rise again
+                return self._keep_if_better()
+        return False
+
+    cdef int _is_swamped(self) except -1 nogil:
+        """Whether a search is about to begin that a few extreme responses would mislead."""
+        if (
+            self._piloted or self.model.support.count or self.model.n_channels > 1
+            or not self.model.first.family.has_log_pilot or self.model.first.family.is_quadratic
+            or self.cap == 0
+        ):
+            return False
+        return (<Glm>self.model.first.family).is_swamped(
+            self.model.first.eta, self.model.first.deviance,
+            2 * self.task.design.p > self.model.first.family.count,
+        )
+
+    cdef int _start_from_logarithms(self) except -1 nogil:
+        """Starts from the least-squares model for the logarithms, in which every row counts."""
+        cdef Scale scale = self.model.first.scale
+        self.model.use_pilot(True)
+        self.model.first.free_dispersion(0)
+        self.forget(True)
+        if self.model.refit(self.model.support):
+            self.converge(True)
+        self.model.use_pilot(False)
+        self.model.first.scale = self.model.first.local = self.model.first.newton.scale = scale
+        self.forget(True)
+        self._piloted = True
+        if not self.model.refit(self.model.support):
+            self.model.support.clear()
+            self.model.refit(self.model.support)
+        return 0
+
+    cdef int _may_hide(self) except -1 nogil:
+        """Whether X might look very different from a slightly larger model."""
+        if self.complete or self.cap == 0:
+            return False
+        if not self.model.expanded:
+            self.local.improve(False)
+        return self._is_crowded() or self.local.kicks.overlap(FEW_MORE) > OVERLAP
+
     cdef int _is_crowded(self) except -1 nogil:
         """Whether the charges for the model and a few more blocks outnumber the observations."""
         cdef double charges = (self.model.support.count + FEW_MORE) * self.local.moves.charge()
-        return not self.complete and self.cap > 0 and (
-            charges > self.model.first.family.count * self.model.n_channels * self.working.width
-        )
+        return charges > self.model.first.family.count * self.model.n_channels * self.working.width
 
     cdef int _suggest_pairs(self) except -1 nogil:
         """Once for each check of X from the present model."""
@@ -181,7 +257,8 @@ cdef class Explorer(Workspace):
     cdef int _may_separate(self) except -1 nogil:
         """Whether the user's cap allows a model that separates the classes, and it might win."""
         if (
-            not self.model.first.family.is_binary or self.model.n_channels > 1 or self.working.prior
+            not self.model.first.family.is_binary or self.model.n_channels > 1
+            or (<Goal>self.model.penalty.goal).prior
             or (<Goal>self.model.penalty.goal).limit != GIVEN or self.model.first.is_quasi
         ):
             return False
@@ -238,7 +315,7 @@ cdef class Explorer(Workspace):
         if not self.model.value < self._incumbent_value:
             self.model.refit(self._incumbent)
         self._checked.copy(self._incumbent)
-        self._has_fresh_scores = False
+        self._has_fresh_scores = self._was_cut = False
         self._reach_local_optimum(False)
         return self.model.value < self._incumbent_value - CLEAR_GAIN
 
@@ -321,8 +398,19 @@ cdef class Explorer(Workspace):
         cdef double reach = (1 if self.local.has_heavy_tails else REACH) * self.local.moves.charge()
         cdef index wanted = LEAST_ADMITTED + self.model.support.count
         cdef index count = self.screen.by_check(wanted, surcharge, reach)
-        self._has_fresh_scores = True
-        return self.model.admit(self.screen.blocks, count)
+        cdef index more_adds = <index>(ADDS * wanted) - self.screen.count_adds(count)
+        self._has_fresh_scores, self._was_cut = True, count == wanted
+        self.model.admit(self.screen.blocks, count)
+        if self._was_cut and more_adds > 0:  # near-copies of a member all make fair swaps
+            count = self.screen.by_adds(more_adds, reach)
+            self.model.admit(self.screen.blocks, count)
+        more_adds = LEAST_OUTSIDERS - (
+            self.working.n_blocks - self.working.n_mandatory - self.model.support.count
+        )
+        if more_adds > 0:
+            count = self.screen.by_adds(more_adds, INFINITY)
+            self.model.admit(self.screen.blocks, count)
+        return 0
 
     cdef int wants_more(self) except -1 nogil:
         """Whether only the cap keeps another block out."""

@@ -41,6 +41,7 @@ cdef class Family(Workspace):
     cdef readonly index n_extras
     cdef bint coupled  # the curvature has entries between rows
     cdef bint has_own_intercept  # adding a constant to the predictor changes nothing
+    cdef bint is_stratified  # and nor does adding one to a stratum
     cdef bint is_canonical  # the curvature is the true Hessian, not its expectation
     cdef bint has_constant_curvature
     cdef bint is_quadratic
@@ -48,6 +49,7 @@ cdef class Family(Workspace):
     cdef bint is_binary  # every response is one of two classes
     cdef bint has_invalid_predictors
     cdef bint prefers_pilot  # the expansion about the empty model is misleading
+    cdef bint has_log_pilot  # its pilot is plain least squares on the responses' logarithms
     cdef bint met_invalid  # some predictor has left the valid range
     cdef int threads
 
@@ -68,6 +70,7 @@ cdef class Family(Workspace):
     cdef double evaluate(self, const double* eta) noexcept nogil
     cdef const double* weights(self, index s, index t) noexcept nogil
     cdef void curve(self, const double* x, double* out) noexcept nogil
+    cdef void centre_strata(self, double* x) noexcept nogil
     cdef double profile(self, const Scale* scale, double deviance) noexcept nogil
     cdef double best_dispersion(self, const Scale* scale, double deviance) noexcept nogil
     cdef double reported_deviance(self, double deviance) noexcept nogil

@@ -76,6 +76,9 @@ cdef class Family(Workspace):
                 for i in range(n):
                     out[s * n + i] += weight[i] * x[t * n + i]
 
+    cdef void centre_strata(self, double* x) noexcept nogil:
+        """If `is_stratified`, takes off the strata's means and zeroes the rows that never count."""
+
     cdef double profile(self, const Scale* scale, double deviance) noexcept nogil:
         """-2 loglik up to a constant, at the best dispersion that `scale` allows."""
         return scaled(scale, deviance)

@@ -22,5 +22,6 @@ cdef class Glm(Family):
     cdef double variance_slope(self, double mean, double variance) noexcept nogil
     cdef double safe_mean(self, double y) noexcept nogil
     cdef bint describe(self, const double* eta, index first, index n, Rows* rows) noexcept nogil
+    cdef bint is_swamped(self, const double* eta, double deviance, bint is_wide) noexcept nogil
     cdef double sum_of_logs(self, const double* values, bint per_repeat) noexcept nogil
     cdef void _set_traits(self) noexcept nogil

@@ -1,6 +1,6 @@
 """Families made of a link and a variance function."""
 
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, log
 
 from .family cimport BLOCK, Response, repeats_of
 from .links cimport (
@@ -14,6 +14,7 @@ cdef enum:
     OPERATIONS_PER_ROW = 24
 
 cdef double NEAR_EDGE = 1e-4  # as a share of the furthest row's distance from it
+cdef double SWAMPED = 0.4  # the responses' squared mean, over their mean square
 
 
 cdef vectorised differentiate(
@@ -159,6 +160,7 @@ cdef class Glm(Family):
         self.has_absent_rows = smallest(response.weight, n) == 0
         self.met_invalid = False
         self.use_pilot(False)
+        self.has_log_pilot = self.link == LOG and self.power > 0 and not self.has_invalid_predictors
         cdef double unit = max(fabs(self.mean_response), self.least_positive) ** (2 - self.power)
         self.resolution = 1e-26 * unit * total(response.weight, n)  # means round at 1e-13
         self.smallness = (
@@ -203,7 +205,31 @@ cdef class Glm(Family):
             for i in range(count):
                 self._pilot[first + i] = eta[i] + rows.residual[i] / rows.slope[i]
             first += count
+        if self.has_log_pilot:  # their own weights would leave the fit to the largest responses
+            copy(self.response.weight, self._pilot + n, n)
         return 0
+
+    cdef bint is_swamped(self, const double* eta, double deviance, bint is_wide) noexcept nogil:
+        """Whether a few responses would mislead a search from the fit that is given.
+
+        On wide data, chance columns fit the largest ones. And where the variance grows as fast as
+        the squared mean, a response far below its mean has no pull to match its deviance.
+        """
+        cdef const double* y = self.response.y
+        cdef const double* weight = self.response.weight
+        cdef index n = self.response.n, lowest = 0, i
+        cdef Rows rows
+        if is_wide and (
+            self.mean_response * dot(weight, y, n) < SWAMPED * weighted_dot(y, y, weight, n)
+        ):
+            return True
+        if self.power < 2:
+            return False
+        for i in range(n):
+            if weight[i] > 0 and (y[i] < y[lowest] or weight[lowest] == 0):
+                lowest = i
+        self.describe(eta + lowest, lowest, 1, &rows)
+        return rows.deviance[0] * total(weight, n) > 2 * log(self.count) * deviance
 
     cdef double null_predictor(self, index predictor) noexcept nogil:
         if self.is_quadratic and not self.in_pilot:

@@ -1,5 +1,6 @@
 from .design cimport Probe
 from .memory cimport Workspace
+from .scorer cimport Scorer
 from .task cimport Task
 from .vmath cimport index
 
@@ -15,4 +16,4 @@ cdef class GroupGains(Workspace):
     cdef double* _z
 
     cdef int prepare(self, const double* weight) except -1 nogil
-    cdef double gain(self, index group, const float* z, index n_responses) noexcept nogil
+    cdef double gain(self, index group, Scorer scorer) noexcept nogil

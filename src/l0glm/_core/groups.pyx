@@ -12,8 +12,7 @@ cdef enum:
     LARGEST_CORRELATED = 32  # the columns of a larger group are taken to be uncorrelated
     GROUPS_PER_ITEM = 32
 
-# Bounds what collinear columns, and the error of ignoring the model's columns, can inflate.
-cdef double JITTER = 1e-4
+cdef double JITTER = 1e-6  # bounds what collinear columns can inflate
 
 
 cdef inline index factor_order(Task task, index group) noexcept nogil:
@@ -57,7 +56,7 @@ cdef int factorise_item(void* gains, index item, int thread) except -1 nogil:
 
 
 cdef class GroupGains(Workspace):
-    """It is z' inverse(R) z, with R the correlations within the group."""
+    """It is about z' inverse(R) z, with R the correlations within the group."""
 
     def __init__(self, Task task, Panel like):
         """`like` is the working set's panel, of whose kind each thread gets one."""
@@ -88,13 +87,21 @@ cdef class GroupGains(Workspace):
         self.ready = True
         return 0
 
-    cdef double gain(self, index group, const float* z, index n_responses) noexcept nogil:
+    cdef double gain(self, index group, Scorer scorer) noexcept nogil:
+        """The model's columns leave less of a group than R says, so R alone gives a lower bound.
+
+        As far as they account for the group, what is left of its columns may be uncorrelated.
+        """
         cdef index length = block_length(self.task, group), order = factor_order(self.task, group)
-        cdef index t, a
-        cdef double result = 0
-        for t in range(n_responses):
+        cdef index t, a, column
+        cdef double bound = 0, apart = 0, least_share = 1, z
+        for t in range(scorer.n_responses):
             for a in range(length):
-                self._z[a] = z[block_column(self.task, group, a) * n_responses + t]
+                column = block_column(self.task, group, a)
+                z = scorer.standardised[column * scorer.n_responses + t]
+                apart += z * z
+                least_share = min(least_share, scorer.share[column])
+                self._z[a] = z * sqrt(scorer.share[column])
             solve_lower(self._factors + self._factor_start[group], order, order, self._z, False)
-            result += dot(self._z, self._z, length)
-        return result
+            bound += dot(self._z, self._z, length)
+        return max(bound, min(apart, bound / least_share))

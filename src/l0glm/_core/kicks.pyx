@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from .memory cimport sort_ranked
 from .moves cimport PLENTY, Move
-from .rating cimport best_pair, kinship, pair_gain
+from .rating cimport best_pair, kinship, pair_gain, share_taken
 
 cdef enum Kind:
     EVICT  # a member, which may not return
@@ -182,6 +182,13 @@ cdef class Kicks(Workspace):
             self.moves.descend(PLENTY)
             self.moves.cap, self.moves.least = cap, 0
         return 0
+
+    cdef double overlap(self, index extra) except? -1 nogil:
+        """The mean share of the other outsiders that the next few entrants account for."""
+        self.grow(extra, False)
+        cdef double share = share_taken(self.moves.model.first.tableau)
+        self.moves.restore()
+        return share
 
     cdef int _start_from_ridge(self) except -1 nogil:
         """Jumps to what adaptive ridge keeps of the members and the best other blocks."""

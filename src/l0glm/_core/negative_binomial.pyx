@@ -6,13 +6,14 @@ from .distributions cimport Poisson
 from .family cimport BLOCK, Family, Response, stirling_remainder
 from .glm cimport Glm
 from .links cimport Rows
-from .vmath cimport dot, index, vectorised, vlog, zero
+from .vmath cimport dot, index, largest, vectorised, vlog, zero
 
 cdef enum:
     TALLIED = 1024  # whole counts below this are summed by value
 
 # Estimates stay within these; at the upper one the family is Poisson for any practical purpose.
 cdef double LEAST_THETA = 1e-6, MOST_THETA = 1e8
+cdef double CANCELLING = 1e4  # a mean this many times too large drowns its deviance in Poisson's
 
 
 cdef vectorised log_ratios(const double* y, index n, double theta, Rows* rows) noexcept nogil:
@@ -35,6 +36,10 @@ cdef vectorised overdisperse(const double* y, index n, double theta, Rows* rows)
     for i in range(n):
         rows.deviance[i] += 2 * (y[i] - rows.mean[i] - (y[i] + theta) * rows.scratch[i])
         rows.variance[i] *= 1 + rows.mean[i] / theta
+    for i in range(n if largest(rows.mean, n) > CANCELLING else 0):
+        if rows.mean[i] > CANCELLING * (y[i] + theta):
+            rows.deviance[i] = -2 * (y[i] + theta) * rows.scratch[i]
+            rows.deviance[i] += 2 * y[i] * log(y[i] / rows.mean[i]) if y[i] else 0
 
 
 cdef vectorised differentiate(const double* y, index n, double theta, Rows* rows) noexcept nogil:

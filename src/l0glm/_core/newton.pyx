@@ -17,7 +17,8 @@ cdef double FIRST_BARRIER = 0.01, BARRIER_FALL = 30, LEAST_BARRIER = 1e-9  # in 
 cdef double BARRIER_START = 0.95  # of the way from the interior to the point that has jammed
 cdef double BARRIER_OPTIMISM = 5  # lifting the barrier gains about twice what Newton predicts
 cdef double ARMIJO = 1e-4  # the share of its predicted gain that a step must make
-cdef double SHORTEST_STEP = 1e-15
+cdef double SHORTEST_STEP = 1e-15, LONGEST_STEP = 64
+cdef double PAST_TAIL = 2  # a tail alone yields less than this many times the predicted gain
 cdef int MOST_PULLS = 12  # twice by half, then by nine tenths, and at last all the way
 
 
@@ -203,11 +204,17 @@ cdef class Newton(Workspace):
             self.family.can_separate and length == 1 and 1e-12 < self.decrement < 0.01
             and self.value - value > 1.2 * self.decrement + 1e-14 * self.value
         ):
-            further = self._try_length(4)
-            if further < value:
-                value, length = further, 4
-            else:
-                self._try_length(1)
+            # If the tail is one outlying row's, the other rows' gain lies beyond it.
+            while True:
+                further = self._try_length(4 * length)
+                if not further < value:
+                    self._try_length(length)
+                    break
+                value, length = further, 4 * length
+                if length >= LONGEST_STEP or (
+                    length > 4 and self.value - value < PAST_TAIL * self.decrement
+                ):
+                    break
         self.value = value
         return length
 

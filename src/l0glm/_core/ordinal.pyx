@@ -9,12 +9,29 @@ from libc.math cimport INFINITY, expm1, isfinite, log, sqrt
 from .family cimport BLOCK, Family, Response
 from .linalg cimport tridiagonal_solve
 from .links cimport LOGIT, Rows, invert
-from .vmath cimport add_scaled, copy, dot, index, largest, smallest, total, vlog, weighted_dot, zero
+from .vmath cimport add_scaled, copy, dot, index, largest, smallest, total, vlog, zero
 
 cdef double SETTLED = 1e-10, ROUNDING = 1e-8  # in deviance
 cdef double SHORTEST_STEP = 1e-10
 cdef double LOGISTIC_WIDTH = 10  # no step of a threshold goes further beyond the predictors' range
-cdef int MOST_STEPS = 100
+cdef double FAR = 4  # standard deviations
+cdef int MOST_STEPS = 100, TRIMS = 5
+
+
+cdef void trim_moments(
+    const double* x, const double* weight, index n, double* mean, double* variance
+) noexcept nogil:
+    """Takes them again, without the rows that they show to be outliers."""
+    cdef double whole = 1e-300, first = 0, second = 0, distance
+    cdef index i
+    for i in range(n):
+        distance = x[i] - mean[0]
+        if distance * distance <= FAR * FAR * (variance[0] + 1):
+            whole += weight[i]
+            first += weight[i] * distance
+            second += weight[i] * distance * distance
+    mean[0] += first / whole
+    variance[0] = max(second / whole - (first / whole) ** 2, 0)
 
 
 cdef class Ordinal(Family):
@@ -61,8 +78,9 @@ cdef class Ordinal(Family):
         """Matches the class shares, as though eta plus the noise were logistic."""
         cdef index k, n = self.response.n
         cdef const double* prior = self.response.weight
-        cdef double whole = total(prior, n), below = 0, mean = dot(prior, eta, n) / whole
-        cdef double variance = max(weighted_dot(eta, eta, prior, n) / whole - mean * mean, 0)
+        cdef double whole = total(prior, n), below = 0, mean = 0, variance = INFINITY
+        for _ in range(TRIMS):
+            trim_moments(eta, prior, n, &mean, &variance)
         self.edges[0], self.edges[self.classes] = -INFINITY, INFINITY
         for k in range(1, self.classes):
             below += self.class_weight[k - 1]
@@ -150,6 +168,8 @@ cdef class Ordinal(Family):
                 if trial <= deviance + ROUNDING or not length > SHORTEST_STEP:
                     break
                 length /= 4
+            if length <= SHORTEST_STEP:  # some row lies beyond the link's reach
+                return trial
             deviance = trial
         return deviance
 

@@ -217,6 +217,18 @@ cdef double likeness(Tableau tableau, index member) noexcept nogil:
     return 1 - least
 
 
+cdef double share_taken(Tableau tableau) noexcept nogil:
+    """The mean share of their squares that outsiders have lost since the tableau was saved."""
+    cdef const double* before = tableau.saved.numbers + tableau.stride
+    cdef double taken = 0
+    cdef index count = 0, j
+    for j in range(tableau.size):
+        if may_enter(tableau, j) and before[j] > 0:
+            taken += 1 - tableau.diagonal[j] / before[j]
+            count += 1
+    return taken / max(count, 1)
+
+
 cdef double kinship(Tableau tableau, index a, index b) noexcept nogil:
     """How correlated the estimates of two blocks of the model are, by their first entries."""
     cdef index i = first_coefficient(tableau.working, a), j = first_coefficient(tableau.working, b)

@@ -36,6 +36,7 @@ cdef class Report(Workspace):
 
     cdef int describe(self, Model model, Channel channel, double* statistics) except -1 nogil
     cdef void replace_coefficients(self, Channel channel, index first_entry) noexcept nogil
+    cdef int _drop_aliased(self, Channel channel) except -1 nogil
     cdef int _find_divergence(self, Channel channel) except -1 nogil
     cdef int _tame(self, Channel channel) except -1 nogil
     cdef int _write_entries(self, Channel channel) except -1 nogil

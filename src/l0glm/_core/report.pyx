@@ -1,12 +1,13 @@
 """The final fit of a selected model, at full precision and in X's units."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
 from .family cimport scaled
 from .linalg cimport cholesky, solve_lower
 from .memory cimport address
+from .task cimport Goal
 from .vmath cimport copy, dot, fill, zero
 
 import numpy as np
@@ -15,6 +16,7 @@ cdef double TOLERANCE = 1e-15  # in -2 loglik, which leaves z values right to ab
 cdef double CONVERGED_WITHIN = 1e-6
 # Along a direction with less curvature per unit weight than this, the likelihood has no maximum.
 cdef double FLAT = 1e-11
+cdef double FIRM = 4  # a coefficient with a higher z^2 is finite, however flat an outlier makes it
 cdef double SATURATED = 1e-9  # a row with less curvature per unit weight is fitted perfectly
 cdef double WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
 
@@ -69,6 +71,8 @@ cdef class Report(Workspace):
         statistics[<int>IS_VALID] = channel.begin_refit(model.support, count, False, model.has_gram)
         if not statistics[<int>IS_VALID]:
             return 0
+        if (<Goal>model.penalty.goal).prior and not channel.working.bounded:
+            self._drop_aliased(channel)
         channel.newton.converge(TOLERANCE)
         channel.finish_at_edge(TOLERANCE)
         if not channel.family.is_possible(channel.newton.eta):
@@ -90,6 +94,28 @@ cdef class Report(Workspace):
         channel.family.extras(statistics + <int>N_STATISTICS)
         return self._write_entries(channel)
 
+    cdef int _drop_aliased(self, Channel channel) except -1 nogil:
+        """The prior has shared a slope among collinear columns. Restarts Newton without the later.
+
+        They are told apart at the empty model, where no row's weight has vanished.
+        """
+        cdef index size = channel.newton.size, j
+        cdef bint is_shared = False
+        for j in range(size):
+            is_shared |= channel.newton.direct.held[j] != 0 and channel.newton.beta[j] != 0
+        if not is_shared:
+            return 0
+        channel.newton.load(
+            channel.newton.columns, channel.newton.count, channel.null, channel.usable
+        )
+        if channel.newton.value == INFINITY:
+            channel.newton.pull_toward(channel.coef, -INFINITY)
+        channel.newton.assemble(None)
+        channel.newton.begin()
+        for j in range(size):
+            channel.newton.unusable[j] = channel.newton.direct.held[j]
+        return 0
+
     cdef int _find_divergence(self, Channel channel) except -1 nogil:
         """Marks the coefficients whose variance only a tiny ridge keeps finite."""
         cdef index size = channel.newton.size, j
@@ -109,6 +135,12 @@ cdef class Report(Workspace):
         for j in range(size):  # a hundredfold ridge leaves a true variance as it is
             self._diverges[j] = self._scratch[j] > 10 * self._scratch[size + j]
             found |= self._diverges[j]
+        if found:
+            find_variances(channel, 0, self._scratch)
+            found = False
+            for j in range(size):
+                self._diverges[j] &= not 0 < FIRM * self._scratch[j] < channel.newton.beta[j] ** 2
+                found |= self._diverges[j]
         zero(channel.newton.ridge, size)
         return found
 

@@ -1,9 +1,9 @@
 """Adaptive ridge (Frommlet and Nuel 2016): ridge fits whose weights imitate an L0 penalty.
 
 Each fit penalises a standardised coefficient b by (charge / 4) w b^2, with
-w = (|b|^gamma + delta^gamma)^(-2 / gamma) from the fit before and b in units of the root
-dispersion. The quarter makes it keep exactly the columns with z^2 > charge when they are
-orthogonal.
+w = (|b|^gamma + delta^gamma)^(-2 / gamma) from the fit before and b in units that move each
+row by about its noise. The quarter makes it keep exactly the columns with z^2 > charge when they
+are orthogonal.
 """
 
 from libc.float cimport DBL_MAX
@@ -26,8 +26,9 @@ cdef int MOST_ITERATIONS = 2000, MOST_ROUGH_ITERATIONS = 12
 cdef index MOST_FACTORISED = 1500  # coefficients
 
 
-cdef void use_equations(Channel channel, bint direct) noexcept with gil:
+cdef int use_equations(Channel channel, bint direct) except -1 with gil:
     channel.newton.equations = channel.newton.direct if direct else ConjugateGradients()
+    return 0
 
 
 cdef int refit_with_ridge(
@@ -114,11 +115,12 @@ cdef class AdaptiveRidge(Workspace):
         zero(self._ridge, self.working.n_columns)
         for member in range(self.active.count):
             block = self.active.members[member]
-            square = self.squares[block]
+            square = self.squares[block] / self._unit_square
             if gamma == 2:
                 weight = 1 / (square + DELTA * DELTA)
             else:
                 weight = (square ** (gamma / 2) + DELTA**gamma) ** (-2 / gamma)
+            weight /= self._unit_square
             size_class = block_class(self.working.task, self.working.block_source[block])
             charge = self.model.penalty.first_charge(self.active, size_class)
             charge /= coefficients_in(self.working, block) * self.model.n_channels
@@ -139,7 +141,7 @@ cdef class AdaptiveRidge(Workspace):
             square /= coefficients_in(self.working, block) * self.model.n_channels
             if least:
                 square = max(square, least[block])
-            elif square < vanishing:
+            elif square < vanishing * self._unit_square:
                 self.active.toggle(block)
             before, self.squares[block] = self.squares[block], square
             change = max(change, fabs(square - before) / (before + 1e-300))
@@ -200,7 +202,7 @@ cdef class AdaptiveRidge(Workspace):
         cdef index size = self.working.size, count, c
         cdef const double* target
         self._prepare(shrink)
-        cdef double vanishing = HOPELESS * self._unit_square / self.model.first.family.count
+        cdef double vanishing = HOPELESS / self.model.first.family.count
         self.doubles(&self._target, self.model.n_channels * size)
         self.doubles(&self._solution, 2 * size)
         self.flags(&self._fixed, size)

@@ -18,6 +18,7 @@ cdef enum Shape:
 
 # Single precision cannot resolve a smaller share of a column's square.
 cdef float LEAST_SHARE = 1e-5
+cdef float UNRESOLVED = 1e-9  # the share that such a column's add is given the benefit of
 
 
 cdef void transform(
@@ -138,6 +139,8 @@ cdef void score_chunk(Scorer scorer, index offset, float* scratch) noexcept nogi
                 if scorer._bounded[first + j] and pulls[t * CHUNK + j] < 0:
                     pulls[t * CHUNK + j] = 0
         sum_squares(pulls, q, pull)
+    for j in range(CHUNK):
+        pull[j] *= 1 if remainder[j] > least[j] else LEAST_SHARE / UNRESOLVED
     write_ratios(pull, remainder, 1, count, scorer.add_gain + first)
     memcpy(scorer.swap_gain + first, best, count * sizeof(float))
     if scorer.keeps_statistics:

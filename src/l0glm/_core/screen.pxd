@@ -2,6 +2,7 @@ from .check cimport Check
 from .groups cimport GroupGains
 from .memory cimport Ranked, Workspace
 from .model cimport Model
+from .outliers cimport Outliers
 from .pairs cimport PairFinder
 from .task cimport Task
 from .vmath cimport index
@@ -15,6 +16,7 @@ cdef class Screen(Workspace):
     cdef Check check
     cdef GroupGains groups
     cdef PairFinder pairs  # None where it cannot work
+    cdef Outliers outliers  # None where no row's loss levels off
     cdef index* blocks  # the last shortlist
     cdef Ranked* _ranked
     cdef index _n_ranked, _wanted
@@ -24,6 +26,9 @@ cdef class Screen(Workspace):
     cdef index everything(self) except -1 nogil
     cdef index by_marginal(self, const float* marginal, index wanted) except -1 nogil
     cdef index by_check(self, index wanted, double surcharge, double reach) except -1 nogil
+    cdef index by_adds(self, index wanted, double reach) except -1 nogil
+    cdef index count_adds(self, index count) noexcept nogil
+    cdef index by_outliers(self) except -1 nogil
     cdef index by_pairs(self, double bar, double correlation) except -1 nogil
     cdef bint _is_eligible(self, index block) noexcept nogil
     cdef int _open_list(self, index wanted) except -1 nogil

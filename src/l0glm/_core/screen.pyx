@@ -5,10 +5,11 @@ from libc.math cimport INFINITY, fabs
 from .channel cimport Channel
 from .memory cimport keep_lowest, sort_ranked
 from .pairs cimport SAMPLED_ROWS
-from .scorer cimport Scorer
 from .task cimport block_class, block_column, block_length
 
 cdef index MOST_PAIRED = 1 << 15  # columns; among more, the pair finder's sample takes real memory
+cdef index MOST_HIDDEN = 8  # blocks behind outliers that earn a refit,
+cdef double HIDDEN_SHARE = 0.4  # if their bulk seems to gain this share of their charge
 
 
 cdef class Screen(Workspace):
@@ -23,13 +24,18 @@ cdef class Screen(Workspace):
             and design.n >= 2 * SAMPLED_ROWS and design.p <= MOST_PAIRED
         ):
             self.pairs = PairFinder(design, self.check.probe, self.check.scorer)
+        if model.first.family.can_separate:
+            self.outliers = Outliers(model)
         self.check.scorer.keeps_statistics = self.groups is not None or self.pairs is not None
 
     cdef void forget_survey(self) noexcept nogil:
+        self.check.has_within = False
         if self.groups is not None:
             self.groups.ready = False
         if self.pairs is not None:
             self.pairs.has_sample = False
+        if self.outliers is not None:
+            self.outliers.has_suspects = False
 
     cdef bint _is_eligible(self, index block) noexcept nogil:
         cdef index member, column, c
@@ -101,18 +107,38 @@ cdef class Screen(Workspace):
         if self.task.group_start:
             self.groups.prepare(self.model.first.family.response.weight)
         self._open_list(wanted)
-        cdef const float* add_gain = self.check.scorer.add_gain
-        cdef const float* swap_gain = self.check.scorer.swap_gain
-        cdef bint is_grouped = self.task.group_start != NULL
-        cdef double charge = self._charges[0]
         for block in range(self.task.n_blocks):
-            if is_grouped:
-                loss = group_loss(self, self.check.scorer, block)
-            else:
-                loss = min(charge - add_gain[block], -swap_gain[block])
+            loss = min(add_loss(self, block), swap_loss(self, block))
             if loss < bar:
                 bar = self._enlist(block, loss, bar)
         return self._close_list()
+
+    cdef index by_adds(self, index wanted, double reach) except -1 nogil:
+        """Like `by_check`, from the last one's scores and without the swaps."""
+        cdef double bar = reach, loss
+        cdef index block
+        self._open_list(wanted)
+        for block in range(self.task.n_blocks):
+            loss = add_loss(self, block)
+            if loss < bar:
+                bar = self._enlist(block, loss, bar)
+        return self._close_list()
+
+    cdef index count_adds(self, index count) noexcept nogil:
+        """How many of the first blocks on the shortlist do better as an add than as a swap."""
+        cdef index adds = 0, k
+        for k in range(count):
+            adds += add_loss(self, self.blocks[k]) <= swap_loss(self, self.blocks[k])
+        return adds
+
+    cdef index by_outliers(self) except -1 nogil:
+        """Lists blocks that outliers may hide, the likeliest first. Some may have been admitted."""
+        cdef index found = self.outliers.find(HIDDEN_SHARE, MOST_HIDDEN), count = 0, block, k
+        self.indices(&self.blocks, found)
+        for k in range(found):
+            block = self.blocks[count] = self.outliers.hidden[k].item
+            count += self.working.place[block] > 0 or self._is_eligible(block)
+        return count
 
     cdef index by_pairs(self, double bar, double correlation) except -1 nogil:
         """Lists, two by two, columns that may gain more than `bar` together. See `PairFinder`."""
@@ -129,11 +155,20 @@ cdef class Screen(Workspace):
         return count
 
 
-cdef double group_loss(Screen screen, Scorer scorer, index block) noexcept nogil:
-    """The rise in the criterion from a group's add, or the best swap of one of its columns."""
-    cdef double loss = screen._charges[block_class(screen.task, block)]
+cdef inline double add_loss(Screen screen, index block) noexcept nogil:
+    """The rise in the criterion, by the last check."""
+    if screen.task.group_start == NULL:
+        return screen._charges[0] - screen.check.scorer.add_gain[block]
+    return screen._charges[block_class(screen.task, block)] - screen.groups.gain(
+        block, screen.check.scorer
+    )
+
+
+cdef inline double swap_loss(Screen screen, index block) noexcept nogil:
+    """The same for the best swap of one of its columns."""
+    cdef const float* gain = screen.check.scorer.swap_gain
+    cdef double loss = -gain[block_column(screen.task, block, 0)]
     cdef index member
-    loss -= screen.groups.gain(block, scorer.standardised, scorer.n_responses)
-    for member in range(block_length(screen.task, block)):
-        loss = min(loss, -scorer.swap_gain[block_column(screen.task, block, member)])
+    for member in range(1, block_length(screen.task, block)):
+        loss = min(loss, -gain[block_column(screen.task, block, member)])
     return loss

@@ -83,7 +83,6 @@ cdef class Search(Workspace):
 
     cdef int begin(self, index first_channel, const float* marginal) except -1 nogil:
         """Reaches the model with only mandatory columns. `marginal` goes with a borrowed survey."""
-        cdef index c
         cdef bint kept = self.fit_intercept(first_channel)
         if self.owns_survey:
             self.take_survey()
@@ -94,9 +93,6 @@ cdef class Search(Workspace):
         if not kept:
             self.working.admit_mandatory()
             self.model.keep_up()
-        if self.task.n_mandatory and self.model.first.family.can_separate and not self.task.bounded:
-            for c in range(self.model.n_channels):
-                (<Channel>self.model.channels[c]).exclude_aliased()
         return 0
 
     cdef int pursue(self, Goal goal) except -1 nogil:

@@ -7,14 +7,26 @@ from .task cimport ADAPTIVE_RIDGE, KEEP, REFIT, SEARCH
 from .vmath cimport index
 
 cdef double LEAST_SHRINK = 1e-30  # of the empty model's dispersion: the fit is exact long before
+# If the prior costs a model this much, in -2 loglik, it may favour a neighbour, or a distant model.
+cdef double FELT = 0.05, HEAVY = 3
 
 
 cdef class Selector:
     def __init__(self, Model model):
         self.model, self.explorer, self._best = model, Explorer(model), Support(model.working)
+        self._prior = WeakPrior(model)
 
     cdef int select(self, Goal goal, bint thorough) except -1 nogil:
         """The model's value is infinite afterwards if no valid fit was found."""
+        self._prior.lift()
+        self._apply_method(goal, thorough)
+        cdef double rise = self._prior.impose(goal.prior) if goal.prior else 0
+        if goal.method == SEARCH and FELT < rise < INFINITY:
+            self.explorer.local.forget()
+            self.explorer.converge(thorough and rise > HEAVY)
+        return 0
+
+    cdef int _apply_method(self, Goal goal, bint thorough) except -1 nogil:
         if not self.start(goal):
             return 0
         if goal.method == SEARCH:

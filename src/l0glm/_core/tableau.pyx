@@ -13,8 +13,10 @@ from .memory cimport keep_lowest
 from .vmath cimport add_four, add_scaled, copy, padded, pieces, vectorised
 from .working_set cimport coefficients_in, first_coefficient
 
-COLLINEAR = 1e-10
+COLLINEAR = 1e-12
 CAUTION = 1 - 1e-12
+# A pivot within this factor of its floor must also exceed this share of the squares that cancel.
+cdef double SUSPECT = 1e4, RESIDUE = 5e-14
 cdef index SPARE_PIVOTS = 8  # beyond two per coefficient, before an active set counts as cycling
 
 
@@ -74,6 +76,18 @@ cdef void update_squares(
             add_scaled(
                 -inverse * part[a], part, squares + working.square_start[block] + a * size, size
             )
+
+
+cdef bint is_rounding(Tableau tableau, index j, double pivot) noexcept nogil:
+    """Whether no more than that is left of a coefficient's square after the swept ones."""
+    cdef double cancelled = 0
+    cdef index r, owner
+    for r in range(tableau.now.rank if pivot < SUSPECT * tableau.floor[j] else 0):
+        owner = tableau.owner[r]
+        cancelled += (
+            tableau.rows[r * tableau.stride + j] ** 2 * gram_column(tableau.gram, owner)[owner]
+        )
+    return pivot < RESIDUE * cancelled
 
 
 cdef class Tableau(Workspace):
@@ -193,7 +207,7 @@ cdef class Tableau(Workspace):
             for r in range(self.now.rank):
                 column[self.owner[r]] = self.rows[r * stride + j]
             column[j] += ridge
-            if not column[j] > self.floor[j] - 2 * ridge:
+            if not column[j] > self.floor[j] - 2 * ridge or is_rounding(self, j, column[j]):
                 self.diagonal[j] = 0
                 return False
         else:

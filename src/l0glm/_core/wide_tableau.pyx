@@ -6,6 +6,8 @@ from .tableau cimport WIDE, Tableau
 from .vmath cimport copy, dot, index, zero
 from .working_set cimport coefficients_in, first_coefficient
 
+cdef double DOUBTFUL = 1e-8  # with a smaller share of its square left, a coefficient is swept alone
+
 
 cdef class WideTableau(Tableau):
     cdef int _pivot_panel(self, index first, bint entering) except -1 nogil:
@@ -41,7 +43,9 @@ cdef class WideTableau(Tableau):
         if cholesky(factor, WIDE, WIDE) < WIDE:
             return False
         for b in range(WIDE if entering else 0):
-            if not factor[b * (WIDE + 1)] ** 2 > self.floor[first + b]:
+            if not factor[b * (WIDE + 1)] ** 2 > max(
+                self.floor[first + b], DOUBTFUL * gram_column(self.gram, first + b)[first + b]
+            ):
                 return False
 
         # With the panel's own entries cleared, and -sign as its diagonal, one update does all.

@@ -23,6 +23,8 @@ cdef enum Progress:  # the best search that has left a window as it is now
     THOROUGH
 
 cdef int MOST_SWEEPS = 60
+cdef double MOST_MARKUP = 2.0**60
+cdef double LEAST_CHARGE = 1e-4  # a smaller one is lost in the moves' tolerances at any markup
 cdef int CLEAR_CHANNELS = 8  # so many show each peak clearly, and only its place is in doubt
 cdef double EFFORT = 1e6  # of the kicks, per window and channel
 # The banded refit disturbs all windows if it gains this much for each, or moves the dispersion
@@ -55,6 +57,7 @@ cdef class Worker(Workspace):
         self.working.panel.probe.centre = windows.model.working.survey.centre
         self.working.panel.probe.scale = windows.model.working.survey.scale
         self.working.prior = windows.model.working.prior
+        self.working.prior_share = windows.model.working.prior_share
         self.working.barred = windows.model.working.barred
         self.working.reset(first_row, end_row - first_row)
         self.working.admit(windows.task.band_order + first, end - first)
@@ -205,7 +208,13 @@ cdef class Windows(Workspace):
             self._markup *= 2
             memset(self.progress, STALE, self.count)
             self._spread_out()
-            self._sweep(False)
+            if (
+                self._markup < MOST_MARKUP
+                and self.model.penalty.next_charge(self.model.support, 0) > LEAST_CHARGE
+            ):
+                self._sweep(False)
+            else:  # no multiple of this penalty would do
+                memset(self.chosen, False, self.task.band_length)
             self._collect()
         self._last_support, self.last_unit = self.model.support.fingerprint, unit_of(self.model)
         return self._markup == 1

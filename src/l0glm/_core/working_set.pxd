@@ -17,6 +17,7 @@ cdef class WorkingSet(Workspace):
     cdef bint scalar  # every block is one coefficient
     cdef bint bounded
     cdef double prior
+    cdef const double* prior_share  # per column of the design; NULL for ones
     cdef index* all_columns  # 0, 1, 2, ...
     cdef index* source  # per column: the design's column, or -1 for the ones
     cdef double* lower  # per coefficient: 0 or minus infinity

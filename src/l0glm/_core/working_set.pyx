@@ -94,9 +94,12 @@ cdef class WorkingSet(Workspace):
         return not (self.barred and self.barred[source]) and self.task.may_use(channel, source)
 
     cdef double ridge(self, index column) noexcept nogil:
-        """The prior's precision for this column's coefficients."""
-        cdef double spread = self.survey.spread[self.source[column]] if column else 0
-        return self.prior * spread * spread
+        """The prior's precision for this column's coefficients. Mandatory ones have none."""
+        if column < self.n_mandatory:
+            return 0
+        cdef index source = self.source[column]
+        cdef double spread = self.survey.spread[source]
+        return self.prior * spread * spread * (self.prior_share[source] if self.prior_share else 1)
 
 
 cdef class Support(Workspace):
