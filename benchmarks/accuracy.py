@@ -3,7 +3,7 @@
 
     python benchmarks/accuracy.py [optimum] [families] [noise] [peaks] [yeast] [--seed N]
 
-It needs the test extra. The yeast table also needs abess, and the data in $L0GLM_DATA.
+It needs the test dependencies. The yeast table also needs $PEER_PYTHON and $L0GLM_DATA.
 """
 
 import argparse
@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import l0glm
+from peer_tasks import abess_shared_supports
+from peers import call_peer
 from problems import spike_train
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -127,8 +129,6 @@ def peaks(seed):
 
 
 def yeast_rows(X, Y):
-    from abess import MultiTaskRegression
-
     (n, p), m = X.shape, Y.shape[1]
 
     def minus_two_loglik(support):
@@ -136,10 +136,7 @@ def yeast_rows(X, Y):
         variances = ((Y - Z @ np.linalg.lstsq(Z, Y, rcond=None)[0]) ** 2).mean(axis=0)
         return n * (np.log(2 * np.pi * variances) + 1).sum()
 
-    path = [
-        np.flatnonzero(MultiTaskRegression(support_size=size).fit(X, Y).coef_.any(axis=1))
-        for size in range(p // 2)
-    ]
+    path = call_peer(abess_shared_supports, X, Y, range(p // 2))
     for name in ("aic", "bic", "ebic"):
         cost = m * l0glm.preset_lambda(name, n=n, p=p)
         ours = l0glm.fit(X, Y, penalty=name, shared_support=True).support

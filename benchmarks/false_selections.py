@@ -4,18 +4,19 @@
     python benchmarks/false_selections.py null [--replicates 1000]
     python benchmarks/false_selections.py signal [--replicates 200] [--figure FILE]
 
-The replicates of a setting share X. The signal study needs python-glmnet for its lasso paths.
+The replicates of a setting share X. The signal study needs $PEER_PYTHON for glmnet's lasso paths.
 """
 
 import argparse
 import itertools
-import warnings
 
 import numpy as np
 from scipy import optimize, special, stats
 
 import l0glm
 from l0glm import criteria
+from peer_tasks import glmnet_supports
+from peers import call_peer
 
 FAMILIES = ("gaussian", "binomial")
 SHAPES = ((100, 1000), (1000, 1000))
@@ -83,15 +84,10 @@ def at_ratio(family, eta, ratio):
     return eta * optimize.brentq(gap, 0, 1e3)
 
 
-def choices_on_path(X, y, family):
+def choices_on_path(X, y, family, path, most):
     """The support that each criterion takes from the lasso path, and the first with 10 columns."""
-    import glmnet
-
     n, p = X.shape
-    most = min(100, n // 2)
-    kind = glmnet.ElasticNet if family == "gaussian" else glmnet.LogitNet
-    path = kind(n_splits=0, max_features=most).fit(X, y).coef_path_.reshape(p, -1)
-    supports = dict.fromkeys([(), *(tuple(np.flatnonzero(step)) for step in path.T)])
+    supports = dict.fromkeys([(), *map(tuple, path)])
     supports = [np.array(support, int) for support in supports if len(support) <= most]
     refits = (l0glm.fit(X[:, support], y, family, penalty=0, n_threads=1) for support in supports)
     losses = np.array([-2 * refit.loglik for refit in refits])
@@ -120,10 +116,12 @@ def signal_setting(rng, family, n, p, rho, ratio, options):
     etas = [at_ratio(family, X[:, t] @ b, ratio) for t, b in zip(truths, effects, strict=True)]
     Y = respond(rng, family, np.column_stack(etas))
     direct = l0glm.fit(X, Y, family, n_threads=options.threads).coef
-    outcomes = [
-        [outcome(s, truth) for s in (*choices_on_path(X, y, family), np.flatnonzero(coef))]
-        for y, coef, truth in zip(Y.T, direct.T, truths, strict=True)
-    ]
+    most = min(100, n // 2)
+    paths = call_peer(glmnet_supports, X, Y, family, most)
+    outcomes = []
+    for y, path, coef, truth in zip(Y.T, paths, direct.T, truths, strict=True):
+        supports = *choices_on_path(X, y, family, path, most), np.flatnonzero(coef)
+        outcomes.append([outcome(support, truth) for support in supports])
     return np.mean(outcomes, axis=0)
 
 
@@ -184,7 +182,6 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", module="glmnet")  # about paths that stop at the size limit
     study = null_study if options.study == "null" else signal_study
     study(np.random.default_rng(options.seed), options)
 

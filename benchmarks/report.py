@@ -9,9 +9,9 @@ import json
 from pathlib import Path
 from statistics import geometric_mean
 
-from run import L0_PEERS, summarise
+from run import L0_PEERS, LASSO_PEERS, summarise
 
-SIDES = {"l0glm": ("l0glm",), "fastest L0 peer": L0_PEERS, "lasso path": ("lasso",)}
+SIDES = {"l0glm": ("l0glm",), "fastest L0 peer": L0_PEERS, "fastest lasso path": LASSO_PEERS}
 
 
 def best(runs: list[dict], name: str, solvers: tuple[str, ...], key: str) -> list[float]:
@@ -31,7 +31,9 @@ def table(runs: list[dict]) -> None:
     for name in runs[0]:
         ours, *others = milliseconds(runs, name)
         ratios = [f"{other / ours:,.1f}" if other else "" for other in others]
-        excesses = [best(runs, name, side, "excess") for side in (("l0glm",), (*L0_PEERS, "lasso"))]
+        excesses = [
+            best(runs, name, side, "excess") for side in (("l0glm",), L0_PEERS + LASSO_PEERS)
+        ]
         worst = [f"{max(each):,.2f}" if each else "" for each in excesses]
         print("|", " | ".join([name, f"{ours:.3g}", *ratios, *worst]), "|")
 

@@ -4,6 +4,7 @@
     python run.py [PATTERN ...] [--seed N] [--solvers a,b] [--threads 2] [--limit 60]
 
 Each solver runs in a process of its own, so that a peer's crash or overrun is one row.
+$PEER_PYTHON names the Python 3.12 that has requirements.txt installed.
 'excess' is the criterion above the best known: that of any solver, of the true columns, or
 in best_known.json. 0 is best, and 10 is a lot.
 """
@@ -11,72 +12,34 @@ in best_known.json. 0 is best, and 10 is a lot.
 import argparse
 import fnmatch
 import json
-import multiprocessing
-import os
 import statistics
-import time
-import warnings
+import subprocess
 from pathlib import Path
 
 import numpy as np
 
-from problems import PROBLEMS, available
+from peers import call_isolated, call_peer
+from problems import PROBLEMS, Problem, available
 from score import criterion
-from solvers import SOLVERS
+from solvers import ON_OUR_PYTHON, SOLVERS, timed
 
 BEST_KNOWN = json.loads(
     Path(__file__).with_name("best_known.json").read_text()
 )  # by problem, then seed
 L0_PEERS = ("l0learn", "l0learn-swaps", "abess", "abess-golden")
+LASSO_PEERS = ("lasso", "adelie", "glum")
 
 
-def _solve(name: str, solver: str, seed: int, threads: int, pipe) -> None:
-    warnings.simplefilter("ignore")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    problem = PROBLEMS[name](seed)
+def _attempt(solver: str, problem: Problem, threads: int, limit: float) -> dict | None:
+    call = call_isolated if solver in ON_OUR_PYTHON else call_peer
     try:
-        pair = SOLVERS[solver](problem, threads)
-        if pair is None:
-            return pipe.send(None)
-        call, supports = pair
-        times: list[float] = []
-        while len(times) < 15 and sum(times) < 1.0:
-            start = time.perf_counter()
-            result = call()
-            times.append(time.perf_counter() - start)
-        pipe.send(
-            {
-                "seconds": statistics.median(times),
-                "supports": {tuple(map(int, s)) for s in supports(result)},
-            }
-        )
-    except Exception as error:
-        pipe.send({"failed": f"{type(error).__name__}: {error}"[:70]})
-
-
-def _isolated(name: str, solver: str, seed: int, threads: int, limit: float) -> dict | None:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_solve, args=(name, solver, seed, threads, theirs))
-    process.start()
-    theirs.close()
-    try:
-        return ours.recv() if ours.poll(limit) else {"failed": f"over {limit:g} s"}
-    except EOFError:
+        return call(timed, solver, problem, threads, limit=limit)
+    except subprocess.TimeoutExpired:
+        return {"failed": f"over {limit:g} s"}
+    except subprocess.CalledProcessError:
         return {"failed": "crashed"}
-    finally:
-        process.kill()
-        process.join()
-
-
-def _attempt(*args) -> dict | None:
-    """L0Learn's wheel reads past the end of a buffer; a padded heap lets it finish."""
-    row = _isolated(*args)
-    if row == {"failed": "crashed"} and args[1].startswith("l0learn"):
-        os.environ["MALLOC_TOP_PAD_"] = str(2**26)
-        row = _isolated(*args)
-        del os.environ["MALLOC_TOP_PAD_"]
-    return row
+    except RuntimeError as error:
+        return {"failed": str(error)[:70]}
 
 
 def _best(problem, supports: set[tuple[int, ...]]) -> tuple[float, tuple[int, ...]]:
@@ -90,7 +53,7 @@ def measure(
     name: str, solvers: list[str], seed: int, threads: int = 2, limit: float = 60
 ) -> dict[str, dict]:
     problem = PROBLEMS[name](seed)
-    rows = {s: row for s in solvers if (row := _attempt(name, s, seed, threads, limit)) is not None}
+    rows = {s: row for s in solvers if (row := _attempt(s, problem, threads, limit)) is not None}
     for row in rows.values():
         if "supports" in row:
             row["criterion"], support = _best(problem, row.pop("supports"))
@@ -132,7 +95,7 @@ def show(name: str, rows: dict[str, dict]) -> None:
 
 
 def summarise(results: dict[str, dict]) -> None:
-    for label, peers in (("fastest L0 peer", L0_PEERS), ("lasso path", ("lasso",))):
+    for label, peers in (("fastest L0 peer", L0_PEERS), ("fastest lasso path", LASSO_PEERS)):
         ratios = {name: ratio for name, rows in results.items() if (ratio := speedup(rows, peers))}
         if ratios:
             worst = min(ratios, key=ratios.get)

@@ -4,6 +4,9 @@ The peers return a path. They are given the best model on it for free: choosing 
 A solver returns None for a problem that it cannot express.
 """
 
+import statistics
+import time
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -98,19 +101,7 @@ def abess_golden(problem: Problem, threads: int):
 
 
 def lasso(problem: Problem, threads: int):
-    """The lasso path (glmnet, Coxnet or glum): the usual source of candidates for a criterion."""
-    if problem.family in ("negative_binomial", "tweedie"):
-        import glum
-
-        tweedie = problem.family == "tweedie"
-        family = (
-            glum.TweedieDistribution(TWEEDIE_POWER)
-            if tweedie
-            else glum.NegativeBinomialDistribution(0.5)
-        )
-        path = {"alpha_search": True, "n_alphas": 40, "min_alpha_ratio": 0.2}
-        model = glum.GeneralizedLinearRegressor(family=family, link="log", l1_ratio=1, **path)
-        return lambda: model.fit(problem.X, problem.y), lambda fit: _supports(fit.coef_path_.T)
+    """The lasso path of glmnet or Coxnet: the usual source of candidates for a criterion."""
     if problem.family == "cox":
         from sksurv.linear_model import CoxnetSurvivalAnalysis
         from sksurv.util import Surv
@@ -132,6 +123,54 @@ def lasso(problem: Problem, threads: int):
     return lambda: model.fit(problem.X, problem.y), supports
 
 
+def adelie(problem: Problem, threads: int):
+    """adelie's lasso or group lasso path. It leaves scaling to its caller, so that is not timed."""
+    families = ("gaussian", "binomial", "poisson", "multinomial", "cox")
+    if problem.family not in families or problem.options.get("nonnegative"):
+        return None
+    import adelie as library
+    from sklearn.preprocessing import scale
+
+    if sp.issparse(problem.X):
+        X = library.matrix.sparse(sp.csc_matrix(scale(problem.X, with_mean=False)))
+    else:
+        X = np.asfortranarray(scale(problem.X))
+    y, n_classes = problem.y, 1
+    if problem.family == "cox":
+        stop, status = y.T.copy()
+        likelihood = library.glm.cox(np.full_like(stop, stop.min() - 1), stop, status)
+    else:
+        if problem.family == "multinomial":
+            n_classes = problem.width + 1
+            y = np.eye(n_classes)[y]
+        likelihood = getattr(library.glm, problem.family)(y)
+    settings = {
+        "groups": np.arange(0, problem.X.shape[1], problem.group_size),
+        "intercept": problem.family != "cox",
+        "exit_cond": lambda path: path.active_set_size > problem.cap,
+        "progress_bar": False,
+    }
+    return lambda: library.grpnet(X, likelihood, **settings), lambda path: [
+        np.unique(entries // n_classes) for entries in _supports(path.betas.T)
+    ]
+
+
+def glum(problem: Problem, threads: int):
+    """glum's lasso path, for the families that no other peer has."""
+    if problem.family not in ("negative_binomial", "tweedie"):
+        return None
+    import glum as library
+
+    family = (
+        library.TweedieDistribution(TWEEDIE_POWER)
+        if problem.family == "tweedie"
+        else library.NegativeBinomialDistribution(0.5)
+    )
+    path = {"alpha_search": True, "n_alphas": 40, "min_alpha_ratio": 0.2}
+    model = library.GeneralizedLinearRegressor(family=family, link="log", l1_ratio=1, **path)
+    return lambda: model.fit(problem.X, problem.y), lambda fit: _supports(fit.coef_path_.T)
+
+
 SOLVERS = {
     "l0glm": ours,
     "l0learn": l0learn,
@@ -139,4 +178,24 @@ SOLVERS = {
     "abess": abess,
     "abess-golden": abess_golden,
     "lasso": lasso,
+    "adelie": adelie,
+    "glum": glum,
 }
+ON_OUR_PYTHON = ("l0glm", "glum")
+
+
+def timed(solver: str, problem: Problem, threads: int) -> dict | None:
+    """A solver's median time and its supports."""
+    pair = SOLVERS[solver](problem, threads)
+    if pair is None:
+        return None
+    call, supports = pair
+    times: list[float] = []
+    while len(times) < 15 and sum(times) < 1.0:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return {
+        "seconds": statistics.median(times),
+        "supports": {tuple(map(int, support)) for support in supports(result)},
+    }

@@ -3,8 +3,7 @@
 
     python benchmarks/tuning_speed.py [criteria] [cv] [--threads N] [--no-peers]
 
-The peers are the packages abess and fastsparsegams. The latter reads past the end of a buffer,
-and may crash unless MALLOC_TOP_PAD_=67108864 pads the heap.
+The peers need $PEER_PYTHON.
 """
 
 import argparse
@@ -14,6 +13,8 @@ from functools import partial
 
 import l0glm
 from false_selections import print_table
+from peer_tasks import abess_cv_seconds, l0learn_cv_seconds
+from peers import call_peer
 from problems import PROBLEMS
 
 BY_CRITERION = (
@@ -28,8 +29,8 @@ BY_CRITERION = (
 )
 
 
-def seconds(call, repeats=3):
-    return min(timeit.repeat(call, number=1, repeat=repeats))
+def seconds(call):
+    return min(timeit.repeat(call, number=1, repeat=3))
 
 
 def criterion_rows(threads):
@@ -43,28 +44,13 @@ def criterion_rows(threads):
         yield name, *cells
 
 
-def peer_calls(problem, threads):
-    import abess
-    import fastsparsegams
-
-    is_linear = problem.family == "gaussian"
-    kind = abess.LinearRegression if is_linear else abess.LogisticRegression
-    model = kind(support_size=range(problem.cap + 1), cv=5, thread=threads)
-    settings = {"loss": "SquaredError" if is_linear else "Logistic", "num_folds": 5}
-    return (
-        partial(model.fit, problem.X, problem.y),
-        partial(
-            fastsparsegams.cvfit, problem.X, problem.y, max_support_size=problem.cap, **settings
-        ),
-    )
-
-
 def cv_rows(threads, with_peers):
+    tasks = (abess_cv_seconds, l0learn_cv_seconds) if with_peers else ()
     for name in "gaussian-wide", "binomial-wide":
         problem = PROBLEMS[name](0)
         data = problem.X, problem.y, problem.family
         ours = seconds(partial(l0glm.tune, *data, criterion="cv", n_threads=threads))
-        peers = [seconds(call, 1) for call in (peer_calls(problem, threads) if with_peers else ())]
+        peers = [call_peer(task, problem, threads) for task in tasks]
         yield name, f"{ours:.3f}", *(f"{peer:.2f} ({peer / ours:.1f}×)" for peer in peers)
 
 

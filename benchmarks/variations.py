@@ -13,8 +13,9 @@ from functools import partial
 import numpy as np
 
 import l0glm
+from peers import call_peer
 from problems import PROBLEMS, Problem, regression, spike_train
-from solvers import l0learn
+from solvers import timed
 
 
 def seconds(call: Callable[[], object], budget: float = 0.4) -> float:
@@ -112,7 +113,8 @@ def channels(seed: int) -> None:
     signals = [wide.X[:, rng.choice(10_000, 10)] @ rng.uniform(0.2, 0.4, 10) for _ in range(1000)]
     Y = np.column_stack(signals) + rng.standard_normal((1000, 1000))
     one, two = (explicit(wide, y=Y, n_threads=threads) for threads in (1, 2))
-    looped = [seconds(l0learn(Problem(wide.X, y.copy(), "gaussian", 30), 1)[0]) for y in Y.T[:3]]
+    singles = (Problem(wide.X, y.copy(), "gaussian", 30) for y in Y.T[:3])
+    looped = [call_peer(timed, "l0learn", single, 1)["seconds"] for single in singles]
     row("1,000 channels on gaussian-wide: one thread ÷ two", one / two)
     row("the same: a loop over L0Learn ÷ two threads", 1000 * float(np.mean(looped)) / two)
     short = spike_train(seed, 500, 25, channels=1000)
