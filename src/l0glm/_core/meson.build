@@ -19,10 +19,10 @@ endif
 
 checks = get_option('checks').to_string('True', 'False')
 cython_args = [
-  '-3',
   '-Xcdivision=True',
   '-Xcpow=True',
   '-Xauto_pickle=False',
+  '-Xfreethreading_compatible=True',
   '-Xboundscheck=' + checks,
 ]
 
