@@ -1,20 +1,22 @@
 #!/usr/bin/env bash
 # Builds the last commit and tries it in clean environments outside the checkout (Linux).
 #
-#   scripts/check_release.sh [wheel] [downstream] [oldest] [git] [conda]      default: all
+#   scripts/check_release.sh [wheel] [downstream] [git] [threads] [conda]      default: all
 #
-# downstream and oldest use the wheel that the wheel step left in WORK. Settings:
+# downstream uses the wheel that the wheel step left in WORK. Settings:
 #   WORK            where to build (default: a new temporary folder)
-#   OLDEST_PYTHON   default python3.11
-#   NEWEST_PYTHON   default python3.13
+#   OLDEST_PYTHON   default python3.14
+#   NEWEST_PYTHON   default python3.15
+#   THREADED_PYTHON a free-threaded build, default python3.14t
 #   RATTLER_BUILD   default rattler-build
 #   PYTEST_ADDOPTS  read by pytest, to run a part of the tests
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=${WORK:-$(mktemp -d)}
-oldest_python=${OLDEST_PYTHON:-python3.11}
-newest_python=${NEWEST_PYTHON:-python3.13}
+oldest_python=${OLDEST_PYTHON:-python3.14}
+newest_python=${NEWEST_PYTHON:-python3.15}
+threaded_python=${THREADED_PYTHON:-python3.14t}
 
 # Gives a step an empty folder of its own, with a clone of the last commit in it.
 enter() {
@@ -42,6 +44,8 @@ check_wheel() {
   new_environment "$oldest_python" user
   pip install --quiet "$(built_wheel)"
   python source/packaging/check_install.py
+  pip install --quiet --no-compile "$(built_wheel)[all]" --group source/pyproject.toml:test
+  (cd source && pytest)
 }
 
 check_downstream() {
@@ -51,26 +55,18 @@ check_downstream() {
   mypy --strict source/packaging/downstream/src
 }
 
-check_oldest() {
-  python3 - >floors.txt <<'PYTHON'
-import tomllib
-
-with open("source/pyproject.toml", "rb") as file:
-    for requirement in tomllib.load(file)["project"]["dependencies"]:
-        print(requirement.replace(">=", "=="))
-PYTHON
-  new_environment "$oldest_python" user
-  # Later releases of these two need a newer NumPy or SciPy without declaring it.
-  pip install --quiet --no-compile --requirement floors.txt "pyarrow<20" "pandas<3" \
-    "$(built_wheel)[test]"
+check_git() {
+  new_environment "$newest_python" user
+  pip install --quiet --no-compile "l0glm[all] @ git+file://$PWD/source" \
+    --group source/pyproject.toml:test
+  python source/packaging/check_install.py
   (cd source && pytest)
 }
 
-check_git() {
-  new_environment "$newest_python" user
-  pip install --quiet --no-compile "l0glm[test] @ git+file://$PWD/source"
-  python source/packaging/check_install.py
-  (cd source && pytest)
+check_threads() {
+  new_environment "$threaded_python" user
+  pip install --quiet ./source
+  python source/packaging/check_free_threading.py
 }
 
 # rattler-build installs the package in a new environment and runs the recipe's tests there.
@@ -79,7 +75,7 @@ check_conda() {
     --channel conda-forge --output-dir output
 }
 
-[ $# -gt 0 ] || set -- wheel downstream oldest git conda
+[ $# -gt 0 ] || set -- wheel downstream git threads conda
 for step in "$@"; do
   (enter "$step"; "check_$step")
   echo "passed: $step (in $work/$step)"

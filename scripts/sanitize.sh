@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 python3 -m venv build/sanitize
 source build/sanitize/bin/activate
-pip install --quiet ".[test]" \
+pip install --quiet ".[all]" --group test \
   -Csetup-args=-Dchecks=true \
   -Csetup-args=-Db_sanitize=address \
   -Csetup-args=-Db_ndebug=false \
