@@ -75,8 +75,8 @@ def test_overdispersed_data_select_as_the_quasi_family(family, rng):
 def test_the_overdispersion_guard_is_the_defaults_alone(family, option, rng):
     X, y, options = overdispersed(rng, family)
     fit = l0glm.fit(X, y, family, **options, **option)
-    assert len(fit.support) > 2
-    assert not fit.overdispersed
+    assert len(fit.support) > 2 and not len(fit.vetoed)
+    assert fit.overdispersed == ("overdispersed" in fit.summary()) == ("dispersion" not in option)
 
 
 def test_true_poisson_counts_are_not_called_overdispersed():

@@ -13,7 +13,7 @@ from ._layout import Layout
 from ._problem import BY_CHANNEL, Problem
 from ._progress import Progress
 from ._solution import Solution
-from ._solve import report_failures, select_model
+from ._solve import report_failures, select_model, warn_of_few_clusters
 from ._streamed import spans, with_known_chunks
 from ._threads import resolve_threads
 from .criteria import Criterion
@@ -56,6 +56,7 @@ def fit_by_chunk(
             parts += compute(*(task(X, threads, *piece) for piece in pieces))
     layout, solution = _join(parts)
     report_failures(layout, solution)
+    warn_of_few_clusters(layout, criterion)
     explicit_cap = options["max_features"] is not None
     return Fit(layout, criterion, solution, explicit_cap=explicit_cap, event_times=None)
 

@@ -27,6 +27,7 @@ def fit(
     weights: ArrayLike | None = None,
     frequency: ArrayLike | None = None,
     offset: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     dispersion: ArrayLike | None = None,
     always_include: ArrayLike | Iterable[int | str] | None = None,
     groups: ArrayLike | None = None,
@@ -70,8 +71,14 @@ def fit(
         Whole numbers, with the same effect as repeating the rows.
     offset
         Added to the linear predictor. Length n, or n × m. `Fit.predict` then needs one too.
+    cluster
+        A label per row, for repeated measures, families or sites. Rows with one label may be
+        dependent; without it all rows are taken as independent. The default's guard, standard
+        errors, folds and subsamples then work by cluster.
     dispersion
         The known φ, or one per channel. By default it is estimated if the family has one.
+        Giving it vouches for the family, and turns the default's guard off unless there are
+        clusters.
     always_include
         Mandatory columns, by index, name or mask. They are not penalised.
     groups
@@ -106,6 +113,7 @@ def fit(
         "weights": weights,
         "frequency": frequency,
         "offset": offset,
+        "cluster": cluster,
         "dispersion": dispersion,
         "always_include": always_include,
         "groups": groups,

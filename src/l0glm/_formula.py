@@ -23,9 +23,9 @@ def from_formula(
     data
         A pandas, Polars or PyArrow frame. `Fit.predict` then takes such frames too.
     family, fit_options
-        As in `fit`. `always_include` may name terms; `weights`, `frequency` and `offset` may
-        name columns of `data`, which "." then leaves out. `Fit.predict` reads an offset's
-        column from the new frame.
+        As in `fit`. `always_include` may name terms; `weights`, `frequency`, `offset` and
+        `cluster` may name columns of `data`, which "." then leaves out. `Fit.predict` reads an
+        offset's column from the new frame.
     """
     check_options(fit_options, from_formula, fit)
     import_extra("formulaic", "formula")

@@ -34,7 +34,7 @@ from ._matrix import Matrix, in_memory
 from ._warnings import own_filters
 
 _MOST_DENSE_LEVELS = 200
-_PER_ROW = ("weights", "frequency", "offset")
+_PER_ROW = ("weights", "frequency", "offset", "cluster")
 
 
 def read_formula(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import criteria, families
-from ._checks import Floats, Indices
+from . import _noise, criteria
+from ._checks import Indices
 from ._core.report import weak_prior
 from ._core.task import Dispersion, Goal, Limit, Method
 from ._problem import Problem
@@ -16,8 +16,6 @@ from .criteria import EAICC, Constant, Criterion, Setting
 
 _PRICED_TOGETHER = 32  # model sizes
 NO_PENALTY = Constant(0)
-_UNIT = np.ones(1)
-_ESTIMATION = {"likelihood": Dispersion.ESTIMATED, "pearson": Dispersion.QUASI}
 
 
 @lru_cache(maxsize=256)
@@ -61,36 +59,9 @@ class _Price:
         return [self._mixed(setting, sizes, counts)]
 
 
-def _is_guarded_against_overdispersion(problem: Problem) -> bool:
-    if type(problem.family) is families.Binomial:
-        return bool((problem.layout.trials > problem.layout.n).any())
-    return type(problem.family) is families.Poisson
-
-
-def _is_binary_quasibinomial(problem: Problem) -> bool:
-    """Such responses cannot be underdispersed: Pearson's estimate only falls with separation."""
-    return (
-        isinstance(problem.family, families.QuasiBinomial)
-        and not problem.has_weights
-        and bool(((problem.y == 0) | (problem.y == 1)).all())
-    )
-
-
-def _dispersion_rule(problem: Problem, guarded: bool) -> tuple[Any, Floats | None]:
-    if problem.layout.dispersion is not None:
-        return Dispersion.KNOWN, problem.layout.dispersion
-    if guarded and _is_binary_quasibinomial(problem):
-        return Dispersion.GUARDED, None
-    if problem.family.dispersion != "none":
-        return _ESTIMATION[problem.family.dispersion], None
-    if guarded and _is_guarded_against_overdispersion(problem):
-        return Dispersion.GUARDED, None
-    return Dispersion.KNOWN, _UNIT
-
-
 def selects_by_pearson(problem: Problem, criterion: Criterion) -> bool:
     """Whether models compare only at a common dispersion, which the selected one sets."""
-    rule, _ = _dispersion_rule(problem, isinstance(criterion, EAICC))
+    rule, _ = _noise.dispersion_rule(problem, isinstance(criterion, EAICC))
     return rule in (Dispersion.QUASI, Dispersion.GUARDED)
 
 
@@ -120,16 +91,33 @@ class Planner:
         problem, guarded = self._problem, isinstance(criterion, EAICC)
         if method is None:
             method = Method.SEARCH if problem.method == "auto" else Method.ADAPTIVE_RIDGE
-        dispersion, known = _dispersion_rule(problem, guarded)
+        dispersion, known = _noise.dispersion_rule(problem, guarded)
         sizes = problem.layout.sample_sizes(criterion)
         if criterion.is_constant:
             criterion.constant(min(sizes.tolist()), problem.layout.p)  # an undefined one fails here
+        is_sampled = guarded and _noise.has_sampling_weights(problem)
         prior = weak_prior() if guarded and problem.family.separable else 0.0
+        if is_sampled and known is not None:  # it is added to the deviance
+            prior *= float(known.mean())
         limit = Limit.DEFAULT if problem.max_features is None else Limit.GIVEN
-        implied = {"dispersion": dispersion, "known_dispersion": known, "prior": prior}
+        implied = {
+            "dispersion": dispersion,
+            "known_dispersion": known,
+            "prior": prior,
+            "level": 0.0 if method in (Method.REFIT, Method.KEEP) else self.guard_level(criterion),
+            "n_candidates": problem.layout.p,
+            "tests_dispersion": not is_sampled and _noise.may_be_overdispersed(problem),
+            "by_sandwich": is_sampled or problem.layout.n_clusters is not None,
+        }
         settings = implied | {"limit": limit} | settings
         most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns
         return Goal(_Price(problem, criterion, most_columns), sizes, self.caps, method, **settings)
+
+    def guard_level(self, criterion: Criterion) -> float:
+        """The guard's chance of any false block, or 0 for no guard."""
+        if isinstance(criterion, EAICC) and _noise.needs_guard(self._problem):
+            return criterion.alpha
+        return 0.0
 
     def refit(self, criterion: Criterion, blocks: Indices, **settings: Any) -> Goal:
         """Fits exactly these selectable blocks, which must be distinct."""
@@ -150,9 +138,12 @@ class Planner:
     def _with_default_cap(self, criterion: Criterion) -> list[Goal]:
         """On wide data a weak penalty runs to a saturated model, so the default criterion's
         model sets the scale first."""
-        dispersion, known = _dispersion_rule(self._problem, guarded=False)
-        helper = {"method": Method.SEARCH, "reported": False}
-        cautious = self.goal(EAICC(), dispersion=dispersion, known_dispersion=known, **helper)
+        dispersion, known = _noise.dispersion_rule(self._problem, guarded=False)
+        helper = {"method": Method.SEARCH, "reported": False, "level": 0.0}
+        prior = weak_prior() if self._problem.family.separable else 0.0
+        cautious = self.goal(
+            EAICC(), dispersion=dispersion, known_dispersion=known, prior=prior, **helper
+        )
         if dispersion != Dispersion.KNOWN:
             fixed = self.goal(criterion, dispersion=Dispersion.INHERITED, **helper)
             return [cautious, fixed, self.goal(criterion, limit=Limit.PREVIOUS_SIZE)]

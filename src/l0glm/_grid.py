@@ -43,7 +43,9 @@ def lowest(grid: Floats, scores: Floats, margin: float = 0.0) -> Indices:
     """The points that score within this margin of the best, largest penalty first."""
     least = scores.min()
     if least == np.inf:
-        raise ValueError("no value of penalties gave a fit that could be scored")
+        raise ValueError(
+            "no value of penalties gave a fit that could be scored, and that the guard accepts"
+        )
     near = np.flatnonzero(scores <= least + margin + (_TIE * abs(least) if least > -np.inf else 0))
     return near[np.argsort(-grid[near], kind="stable")]
 

@@ -1,5 +1,6 @@
 """What a result needs to know of its problem. It holds nothing of X's values."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ class Layout:
     p: float
     is_bounded: bool = False  #: some coefficients had to be nonnegative
     encoding: Encoding | None = None
+    n_clusters: int | None = None
 
     @property
     def n_mandatory(self) -> int:
@@ -44,6 +46,19 @@ class Layout:
         """The n that this criterion uses: one per channel, or one for all."""
         sizes = self.trials if isinstance(criterion, EAICC) else self.n
         return sizes.max(keepdims=True) if self.shared_support else sizes
+
+    def shortage_of_clusters(self, criterion: Criterion) -> str | None:
+        """g clusters all agree in sign by a chance of 2^(1 − g), and no evidence is stronger."""
+        if self.n_clusters is None or not isinstance(criterion, EAICC):
+            return None
+        needed = math.ceil(1 - math.log2(-math.expm1(math.log1p(-criterion.alpha) / self.p)))
+        if self.n_clusters >= needed or not self.blocks.n_selectable_columns:
+            return None
+        return (
+            f"{self.n_clusters} clusters are too few for any of {self.p:,.0f} candidates to be "
+            f"selected at alpha = {criterion.alpha:g}, which takes at least {needed}: use fewer "
+            "candidates, or put the clusters in always_include as a factor instead"
+        )
 
     def setting(self, n: float) -> Setting:
         return Setting(

@@ -12,9 +12,11 @@ from . import families
 from ._band import find_band
 from ._checks import (
     Floats,
+    Indices,
     Mask,
     as_array,
     by_channel,
+    encode_labels,
     finite_floats,
     flag,
     number,
@@ -52,6 +54,7 @@ class Problem:
         weights: object = None,
         frequency: object = None,
         offset: object = None,
+        cluster: object = None,
         dispersion: object = None,
         always_include: object = None,
         groups: object = None,
@@ -71,6 +74,7 @@ class Problem:
         intercept, is_cox = flag(intercept, "intercept"), isinstance(self.family, families.Cox)
         self.matrix: Matrix = as_matrix(X, intercept=intercept or is_cox)
         self._read_rows(*map(collected, (y, weights, frequency, offset)))
+        self.cluster = None if cluster is None else self._number_clusters(collected(cluster), y)
         blocks = resolve_blocks(self.matrix, always_include, groups)
         nonnegative = per_column(nonnegative, "nonnegative", self.matrix)
         bounded = resolve_bounds(nonnegative, blocks.n_columns)
@@ -96,6 +100,7 @@ class Problem:
             else number(n_candidates, "n_candidates", 1),
             is_bounded=bounded is not None,
             encoding=self.matrix.encoding,
+            n_clusters=None if self.cluster is None else int(self.cluster.max()) + 1,
         )
         self.task = Task(
             self.matrix.design,
@@ -107,6 +112,8 @@ class Problem:
             self.offset,
             self.layout.shared_support,
         )
+        if self.cluster is not None:
+            self.task.set_clusters(self.cluster)
         self.task.set_ridge(number(gamma, "gamma", 0, strict=True), flag(relaxed, "relaxed"))
         self._describe_columns(bounded, per_column(start, "start", self.matrix))
 
@@ -130,7 +137,7 @@ class Problem:
             values = per_row(weights, "weights", n, channels)
             require(values >= 0, values, "weights", "nonnegative")
             self.weight = by_channel(values)
-        self._prior_weight = self.weight
+        self.prior_weight = self.weight
         if frequency is not None:
             values = per_row(frequency, "frequency", n)
             whole = (values >= 0) & (values == np.rint(values))
@@ -157,11 +164,28 @@ class Problem:
         self.response: Response = self.family.encode(y, self.present[0], self.has_weights)
         self.y = by_channel(self.response.values)
 
+    def _number_clusters(self, cluster: object, y: object) -> Indices:
+        """In order of appearance among the rows present, so that the labels do not matter."""
+        check_aligned(self.matrix.index, y=y, cluster=cluster)
+        n, (_, codes) = self.matrix.shape[0], encode_labels(cluster, "cluster")
+        if codes.shape not in ((n,), (n, 1)):
+            raise ValueError(f"cluster must have a label for each of {n} rows, not {codes.shape}")
+        present, numbers = self.present.any(axis=0), np.zeros(n, np.intp)
+        _, firsts, codes = np.unique(codes.ravel()[present], return_index=True, return_inverse=True)
+        if len(firsts) < 2:
+            raise ValueError("cluster must have at least two distinct labels among the rows in use")
+        numbers[present] = np.argsort(np.argsort(firsts))[codes]
+        return numbers
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool(((self.y == 0) | (self.y == 1)).all())
+
     def _without_absent(self, values: Any, filler: Any) -> Any:
         """An absent row may hold anything, such as 0 / 0 or log(0). One whose frequency alone is
         zero keeps its finite values, since that is how a fold holds rows out."""
         columns = values.reshape(len(values), -1)
-        weightless, absent = self._prior_weight.T == 0, ~self.present.T
+        weightless, absent = self.prior_weight.T == 0, ~self.present.T
         if columns.shape[1] == 1:  # all channels share it
             weightless, absent = (mask.all(axis=1, keepdims=True) for mask in (weightless, absent))
         unused = weightless | (absent & ~np.isfinite(columns))
@@ -252,6 +276,7 @@ class Problem:
         elif (
             self.family.rowwise
             and self.method == "auto"
+            and self.cluster is None  # which ties distant rows together
             and (band := find_band(self.matrix, blocks))
         ):
             self.task.set_band(*band)

@@ -62,9 +62,7 @@ class Resampler:
         if self.counts.sum() > _MOST_COUNTED:
             raise ValueError("frequency must sum to at most 2**53 for its rows to be resampled")
         is_binary = (
-            isinstance(whole.family, families.Binomial)
-            and len(whole.y) == 1
-            and bool(((whole.y == 0) | (whole.y == 1)).all())
+            isinstance(whole.family, families.Binomial) and len(whole.y) == 1 and whole.is_binary
         )
         self._is_stratified = is_binary or not whole.family.rowwise
         rows = np.flatnonzero(self.counts)
@@ -86,12 +84,24 @@ class Resampler:
 
     def subsample(self, rng: np.random.Generator, fraction: float) -> Floats:
         """Without replacement. Every class keeps its share, and at least one row."""
+        if self.whole.cluster is not None:
+            ranks = self._cluster_ranks(rng) + rng.random()
+            return self.counts * (np.floor((ranks + 1) * fraction) > np.floor(ranks * fraction))
         drawn = np.zeros_like(self.counts)
         for rows in self._strata:
             available = self.counts[rows].astype(np.int64)
             size = max(int(fraction * available.sum()), 1)
             drawn[rows] = _draw(rng, available, size)
         return drawn
+
+    def _cluster_ranks(self, rng: np.random.Generator) -> Indices:
+        """For each row, its cluster's place in a random order that keeps like classes together."""
+        cluster = self.whole.cluster
+        assert cluster is not None
+        labels = self.whole.y[0] * self._is_stratified
+        means = np.bincount(cluster, self.counts * labels) / np.bincount(cluster, self.counts)
+        ranks: Indices = np.argsort(np.lexsort((rng.random(len(means)), means)))[cluster]
+        return ranks
 
     def folds(self, cv: Any, rng: np.random.Generator) -> list[Fold]:
         cv = collected(cv)
@@ -100,7 +110,9 @@ class Resampler:
         n = len(self.counts)
         if hasattr(cv, "split"):
             labels = self.whole.y[0]
-            cv = cv.split(np.empty((n, 1)), labels.astype(int) if self._is_stratified else labels)
+            labels = labels.astype(int) if self._is_stratified else labels
+            groups = () if self.whole.cluster is None else (self.whole.cluster,)
+            cv = cv.split(np.empty((n, 1)), labels, *groups)
         if hasattr(cv, "__next__"):
             cv = list(cv)
         if isinstance(cv, (list, tuple)) and cv and isinstance(cv[0], (list, tuple)):
@@ -112,12 +124,19 @@ class Resampler:
                 raise ValueError(f"cv must have a label for each of {n} rows, not {codes.shape}")
             if len(labels) < 2:
                 raise ValueError("cv must have at least two distinct labels")
-            tests = [np.flatnonzero(codes == code) for code in range(len(labels))]
-            folds = [Fold(test, self.counts[test]) for test in tests]
+            folds = self._labelled_folds(codes)
         return [fold for fold in folds if fold.counts.any()]
+
+    def _labelled_folds(self, codes: Indices) -> list[Fold]:
+        tests = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+        return [Fold(test, self.counts[test]) for test in tests]
 
     def _random_folds(self, count: int, rng: np.random.Generator) -> list[Fold]:
         """Deals out each class in turn. The repeats of one row may go to different folds."""
+        if (clusters := self.whole.layout.n_clusters) is not None:
+            if count > clusters:
+                raise ValueError(f"cv asks for {count} folds of only {clusters} clusters")
+            return self._labelled_folds(self._cluster_ranks(rng) % count)
         if count > self.counts.sum():
             raise ValueError(f"cv asks for {count} folds of only {self.counts.sum():.0f} rows")
         left = self.counts.astype(np.int64)

@@ -1,6 +1,8 @@
 """The best of some given supports, each refitted without penalty."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from . import _scores, criteria, families
-from ._checks import Floats, Indices, as_array, finite_floats, one_of
+from ._checks import Floats, Indices, Mask, as_array, finite_floats, one_of
 from ._columns import column_indices
 from ._core.task import Dispersion
 from ._goals import NO_PENALTY, Planner, selects_by_pearson
@@ -19,6 +21,8 @@ from ._solve import solve
 from ._threads import resolve_threads
 from .criteria import Criterion
 from .results import Fit, make_fit
+
+type Offers = dict[tuple[int, ...], Mask]  #: the channels that may choose each set of blocks
 
 _TIE = 1e-9  # on the scale of −2 loglik
 _MOST_DISPERSIONS = 30
@@ -45,7 +49,8 @@ def select(
         Lists of column indices or names; a (p, steps) array of coefficients, of which only the
         nonzero pattern is used; or "lasso" for the lasso path up to 100 columns, which needs
         the `lasso` extra. Mandatory columns are added, and groups are completed. Candidates
-        above the cap that `fit` would use are passed over.
+        above the cap that `fit` would use are passed over. A column that the default's guard
+        vetoes is taken out of all candidates.
     """
     check_options(fit_options, select)
     criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
@@ -71,25 +76,72 @@ def select(
 
     with Progress(progress, len(models), "candidate") as bar:
 
-        def refit(**settings: Any) -> list[Solution]:
+        def refit(models: list[Indices], **settings: Any) -> list[Solution]:
             goals = [planner.refit(criterion, blocks, **settings) for blocks in models]
             share = len(goals) / problem.layout.n_supports
             return solve(problem, goals, threads, lambda done: bar.update(done * share))
 
-        solutions = refit()
-        if len(smaller := _without_zeros(problem, models, solutions)) > len(models):
-            models = smaller
-            solutions = refit()
-        allowed = np.array([len(blocks) for blocks in models])[:, None] <= caps
-        if selects_by_pearson(problem, criterion):
-            choice = _at_fixed_point(problem, solutions, allowed, refit)
-        else:
-            choice = _lowest(problem, solutions, allowed)
-    chosen = Solution.chosen(solutions, choice)
+        level, verdicts = planner.guard_level(criterion), list[Solution]()
+        offered = {tuple(blocks): np.ones(problem.layout.n_channels, bool) for blocks in models}
+        while True:
+            models, solutions, choice = _choose(problem, criterion, offered, caps, refit)
+            if not level:
+                break
+            used, places = np.unique(choice, return_inverse=True)
+            verdict = Solution.chosen(refit([models[i] for i in used], level=level), places)
+            if not verdict.doubt.any():
+                break
+            verdicts.append(verdict)
+            offered = _without_vetoed(problem, offered, verdict)
+    chosen = Solution.chosen(solutions, choice).with_vetoes(verdicts)
     chosen = Solution.from_parts(chosen.parts() | {"at_cap": chosen.size >= caps})
     if not chosen.is_valid.any():
         raise ValueError("candidates hold no model that has a valid fit and a finite criterion")
     return make_fit(problem, criterion, chosen)
+
+
+def _choose(
+    problem: Problem,
+    criterion: Criterion,
+    offered: Offers,
+    caps: Floats,
+    refit: Callable[..., list[Solution]],
+) -> tuple[list[Indices], list[Solution], Indices]:
+    """The models, their fits, and which of them each channel prefers."""
+    models = _in_order(offered)
+    solutions = refit(models)
+    if len(smaller := _without_zeros(problem, models, solutions)) > len(models):
+        models = smaller
+        solutions = refit(models)
+    everywhere = np.ones(problem.layout.n_channels, bool)
+    allowed = np.array([offered.get(tuple(m), everywhere) & (len(m) <= caps) for m in models])
+    if selects_by_pearson(problem, criterion):
+        choice = _at_fixed_point(problem, solutions, allowed, partial(refit, models))
+    else:
+        choice = _lowest(problem, solutions, allowed)
+    return models, solutions, choice
+
+
+def _without_vetoed(problem: Problem, offered: Offers, verdict: Solution) -> Offers:
+    """In a channel with vetoes, each candidate gives way to what is left of it."""
+    layout = problem.layout
+    left: Offers = defaultdict(lambda: np.zeros(layout.n_channels, bool))
+    vetoed = verdict.doubt > 0
+    blocks, channels = layout.blocks.containing(verdict.column[vetoed]), verdict.channel[vetoed]
+    spared = ~np.isin(np.arange(layout.n_channels), channels) & (not layout.shared_support)
+    for model, is_offered in offered.items():
+        left[model] |= is_offered & spared
+    for channel in np.unique(channels):
+        where = slice(None) if layout.shared_support else channel
+        barred = set(blocks[channels == channel])
+        for model, is_offered in offered.items():
+            left[tuple(block for block in model if block not in barred)][where] |= is_offered[where]
+    return {model: is_offered for model, is_offered in left.items() if is_offered.any()}
+
+
+def _in_order(models: Iterable[tuple[int, ...]]) -> list[Indices]:
+    """The order that breaks ties: fewer blocks first, then lower indices."""
+    return [np.array(model, np.intp) for model in sorted(models, key=lambda m: (len(m), m))]
 
 
 def _caps(problem: Problem, planner: Planner, criterion: Criterion, threads: int) -> Floats:
@@ -142,14 +194,14 @@ def _is_path(array: Any, p: int) -> bool:
 
 
 def _distinct_models(problem: Problem, supports: list[Indices]) -> list[Indices]:
-    """As selectable blocks, in the order that breaks ties: fewer first, then lower indices."""
+    """As selectable blocks, in order."""
     blocks = problem.layout.blocks
     is_open: Any = np.ones(blocks.n_columns, bool)
     if problem.start is not None:
         is_open = problem.start.any(axis=(0, 2))
     is_open[blocks.mandatory] = False
     models = {tuple(np.unique(blocks.containing(s[is_open[s]])).tolist()) for s in supports}
-    return [np.array(model, np.intp) for model in sorted(models, key=lambda m: (len(m), m))]
+    return _in_order(models)
 
 
 def _without_zeros(
@@ -186,10 +238,18 @@ def _lowest(problem: Problem, solutions: list[Solution], allowed: Any) -> Indice
 def _at_fixed_point(
     problem: Problem, solutions: list[Solution], allowed: Any, refit: Callable[..., list[Solution]]
 ) -> Indices:
-    """From the smallest candidate's dispersion down, so that a saturated one cannot set it."""
+    """From the smallest candidate's dispersion down, so that a saturated one cannot set it.
+
+    Strong effects inflate that, so a family with a dispersion of its own starts from the candidate
+    that wins when the dispersion is profiled out, if that one bears the family out.
+    """
     dispersions = np.array([solution.assumed_dispersion for solution in solutions])
     channels = np.arange(dispersions.shape[1])
-    history: list[Any] = [np.isfinite(_values(problem, solutions, allowed)).argmax(axis=0)]
+    first = np.isfinite(_values(problem, solutions, allowed)).argmax(axis=0)
+    if problem.family.dispersion == "none":
+        profiled = _lowest(problem, refit(dispersion=Dispersion.ESTIMATED), allowed)
+        first = np.where(dispersions[profiled, channels] == 1, profiled, first)
+    history: list[Any] = [first]
     for _ in range(_MOST_DISPERSIONS):
         held = dispersions[history[-1], channels]
         rescored = refit(dispersion=Dispersion.KNOWN, known_dispersion=np.where(held > 0, held, 1))

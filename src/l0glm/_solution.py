@@ -13,10 +13,11 @@ _N_STATISTICS, _N_FIELDS = Statistic.N_STATISTICS.value, Field.N_FIELDS.value
 _STATISTICS = {member.name.lower(): member.value for member in Statistic if member < _N_STATISTICS}
 _FIELDS = {member.name.lower(): member.value for member in Field if member < _N_FIELDS}
 _CHANNEL = _FIELDS["channel"]
-_DTYPES = dict.fromkeys(
-    ("is_valid", "converged", "separated", "at_cap", "wants_more", "overdispersed", "diverges"),
-    bool,
-) | dict.fromkeys(("channel", "column"), np.intp)
+_FLAGS = (
+    "is_valid", "converged", "separated", "at_cap", "wants_more", "overdispersed", "by_sandwich",
+    "diverges",
+)  # fmt: skip
+_DTYPES = dict.fromkeys(_FLAGS, bool) | dict.fromkeys(("channel", "column", "doubt"), np.intp)
 
 
 class Solution:
@@ -30,7 +31,8 @@ class Solution:
     separated: Mask
     at_cap: Mask
     wants_more: Mask  #: only the cap keeps another block out
-    overdispersed: Mask  #: selected as by a quasi family
+    overdispersed: Mask  #: by a test of Pearson's dispersion
+    by_sandwich: Mask  #: the covariances are whole, and not at unit dispersion
     deviance: Floats
     loglik: Floats
     pearson: Floats
@@ -43,6 +45,7 @@ class Solution:
     column: Indices  #: -1 for the intercept
     loss_without: Floats  #: the rise in −2 loglik if the block left, by the quadratic model
     diverges: Mask
+    doubt: Indices  #: a `Doubt` of the guard's; if there is one, the column is not in the model
 
     def __init__(self, statistics: Floats, entries: Floats) -> None:
         self._statistics, self._entries = statistics, entries
@@ -73,6 +76,11 @@ class Solution:
         """Of each entry's coefficients, at unit dispersion."""
         width = self.coef.shape[1]
         return self._entries[:, _N_FIELDS + width :].reshape(-1, width, width)
+
+    def with_vetoes(self, others: Sequence[Solution]) -> Solution:
+        """Those of the others are added."""
+        vetoes = [other._entries[other.doubt > 0] for other in others]
+        return Solution(self._statistics, np.concatenate([self._entries, *vetoes]))
 
     def parts(self) -> dict[str, Any]:
         """By name, which outlasts the layout of the tables."""

@@ -95,3 +95,8 @@ def report_failures(layout: Layout, solution: Solution) -> None:
     failed = np.flatnonzero(~solution.converged)
     where = f" in {len(failed)} channels, first in {failed[0]}" if layout.has_channels else ""
     warn(f"the fit did not converge{where}", ConvergenceWarning)
+
+
+def warn_of_few_clusters(layout: Layout, criterion: Criterion) -> None:
+    if shortage := layout.shortage_of_clusters(criterion):
+        warn(shortage)

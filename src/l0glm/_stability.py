@@ -1,6 +1,6 @@
 """How often each column is selected in subsamples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from ._goals import Planner
 from ._problem import check_options
 from ._progress import Progress
 from ._resampling import Resampler, Solver, generator, run_jobs
-from ._solve import report_failures
+from ._solve import report_failures, warn_of_few_clusters
 from ._threads import resolve_threads
 
 _SHOWN = 10  # columns in the repr
@@ -73,7 +73,7 @@ def stability(
         The number of subsamples.
     fraction
         The share of the rows in each, drawn without replacement within each class, or within
-        events and censored rows.
+        events and censored rows. With `cluster`, it is a share of whole clusters.
     random_state
         Seeds the subsamples.
     """
@@ -85,6 +85,10 @@ def stability(
     data = Resampler(X, y, family, fit_options)
     layout, blocks = data.whole.layout, data.whole.layout.blocks
     n_supports = layout.n_supports
+    if layout.n_clusters is not None:
+        warn_of_few_clusters(
+            replace(layout, n_clusters=int(fraction * layout.n_clusters)), criterion
+        )
 
     def selected(seed: int, solver: Solver) -> Indices:
         """As flat indices into blocks × supports."""

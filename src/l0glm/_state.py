@@ -16,7 +16,7 @@ from ._layout import Layout
 from ._responses import EventTimes
 from ._solution import Solution
 
-_FORMAT = 2
+_FORMAT = 3
 _MOST_LOG_HAZARD = 300  # at the training means; beyond it exp(Xβ), or its square, leaves the floats
 
 
@@ -40,6 +40,8 @@ def pack(members: dict[str, Any]) -> dict[str, Any]:
 def unpack(state: dict[str, Any]) -> dict[str, Any]:
     if state["format"] > _FORMAT:
         raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
+    if state["format"] <= 2:
+        state = _from_format_2(state)
     if state["format"] == 1:
         state = _from_format_1(state)
     layout, events = state["layout"], state["event_times"]
@@ -55,6 +57,13 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
         "_explicit_cap": state["explicit_cap"],
         "_event_times": events and _built(EventTimes, events),
     }
+
+
+def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """It had no vetoes and no sandwich covariances."""
+    parts = state["solution"]
+    new = {"doubt": np.zeros_like(parts["column"]), "by_sandwich": np.zeros_like(parts["is_valid"])}
+    return state | {"solution": parts | new}
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,8 @@ import numpy as np
 
 from . import _terms, families
 from ._checks import whole_number
+from ._core.guard import Doubt
+from .criteria import EAICC
 
 if TYPE_CHECKING:
     from .results import Fit
@@ -65,6 +67,8 @@ def _heading(fit: Fit) -> list[str]:
         f"{'events' if isinstance(fit.family, families.Cox) else 'n'} = {_span(layout.n, ',.0f')}, "
         f"{len(fit.support):,} of {layout.blocks.n_columns:,} columns"
     )
+    if layout.n_clusters is not None:
+        size = size.replace(", ", f" in {layout.n_clusters:,} clusters, ", 1)
     if layout.has_channels:
         size += f", {layout.n_channels:,} channels" + " with one support" * layout.shared_support
     scores = [f"deviance {np.sum(fit.deviance):.6g}"]
@@ -105,13 +109,39 @@ def _status(fit: Fit) -> list[str]:
         ),
         (
             fit.overdispersed,
-            "The data are overdispersed, so selection and standard errors use the quasi family",
+            "The data are overdispersed, and the standard errors allow for it. "
+            + (
+                "So does the selection"
+                if isinstance(fit.penalty, EAICC)
+                else "This penalty does not, so it may select false columns"
+            ),
         ),
         (fit.at_limit, "The model is at its size cap, which max_features sets"),
     ):
         if np.any(flags):
             where = f" (channels {_listed(np.flatnonzero(flags).tolist())})"
             notes.append(note + where * fit._layout.has_channels + ".")
+    return notes + _guard_notes(fit)
+
+
+def _guard_notes(fit: Fit) -> list[str]:
+    layout, solution, notes = fit._layout, fit._solution, []
+    units = "rows" if layout.n_clusters is None else "clusters"
+    for doubt, reason in (
+        (Doubt.SPREAD, f"{units} that vary as these do would give such an effect by chance"),
+        (Doubt.EXTREMES, f"the effect rests on a few extreme {units}, and may be chance"),
+    ):
+        if len(columns := np.unique(solution.column[solution.doubt == doubt])):
+            notes.append(f"The guard vetoed {_listed(fit._names_of(columns))}: {reason}.")
+    if shortage := layout.shortage_of_clusters(fit.penalty):
+        notes.append(shortage + ".")
+    if layout.n_clusters is not None:
+        notes.append("Standard errors are sandwich estimates by cluster.")
+    elif solution.by_sandwich.any():
+        notes.append(
+            "The weights are taken as sampling weights, so standard errors are sandwich estimates. "
+            "Pass counts of identical rows as frequency."
+        )
     return notes
 
 

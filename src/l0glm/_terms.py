@@ -39,6 +39,7 @@ def standard_errors(fit: Fit) -> Floats:
         contrasts = fit.family.contrasts(layout.width + 1)
         variance = np.einsum("ci,eij,cj->ec", contrasts, solution.covariance, contrasts)
     dispersion = np.where(fit.overdispersed, solution.pearson, fit.dispersion)
+    dispersion = np.where(solution.by_sandwich, 1.0, dispersion)
     variance = variance * dispersion[solution.channel, None]
     is_defined = ~solution.diverges & solution.coef.any(axis=1)
     errors: Floats = np.sqrt(np.where(is_defined[:, None] & (variance >= 0), variance, np.nan))
@@ -79,13 +80,15 @@ def refitted_loss(fit: Fit, X: object, y: object, options: dict[str, Any]) -> Lo
         "intercept": layout.has_intercept, "always_include": blocks.mandatory,
         "groups": blocks.group_of, "shared_support": layout.shared_support,
     }  # fmt: skip
-    per_row = {name: options.get(name) for name in ("weights", "frequency", "offset")}
+    per_row = {name: options.get(name) for name in ("weights", "frequency", "offset", "cluster")}
     options = known | options | row_arguments(fit, X, per_row)
     whole = Problem(fitted_columns(fit, X), y, **options)
     if whole.layout.n_channels != layout.n_channels:
         raise ValueError(f"y must have {layout.n_channels} channels, as in the fit")
     blocks_of = _scores.selected_blocks(layout, solution)
-    is_quasi = solution.overdispersed | (not fit.family.has_likelihood)
+    is_quasi = (fit.family.dispersion == "pearson") | (
+        (fit.family.dispersion == "none") & (solution.assumed_dispersion != 1)
+    )
     by_channel = {
         name: values
         for name, dimensions in BY_CHANNEL.items()

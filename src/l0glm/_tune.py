@@ -103,10 +103,12 @@ def _by_criterion(
         make_fit(problem, criterion if i == own else Constant(float(grid[i])), solution)
         for i, solution in enumerate(arranged(found[:: 1 + len(rescoring)]))
     )
-    if rescoring:
-        scores = np.array([_guarded_score(layout, each) for each in arranged(found[1::2])])
+    scored = arranged(found[len(rescoring) :: 1 + len(rescoring)])
+    if _needs_solver_score(problem, criterion):
+        scores = np.array([_guarded_score(layout, each) for each in scored])
     else:
-        scores = np.array([_plain_score(layout, each, criterion) for each in arranged(found)])
+        scores = np.array([_plain_score(layout, each, criterion) for each in scored])
+    scores[[_has_vetoes_beyond(each, found[0]) for each in scored]] = np.inf
     scores[np.isnan(scores)] = np.inf
     tied = lowest(grid, scores).tolist()
     best = own if own in tied else tied[0]
@@ -114,19 +116,36 @@ def _by_criterion(
     return Tuning(criterion.name, grid, scores, None, fits, best, best)
 
 
+def _has_vetoes_beyond(solution: Solution, own: Solution) -> bool:
+    """The criterion's own model has passed the guard at its own dispersion."""
+    accepted = {*zip(own.channel[own.doubt == 0], own.column[own.doubt == 0], strict=True)}
+    vetoed = solution.doubt > 0
+    return not accepted.issuperset(
+        zip(solution.channel[vetoed], solution.column[vetoed], strict=True)
+    )
+
+
+def _needs_solver_score(problem: Problem, criterion: Criterion) -> bool:
+    """Whether the likelihood alone does not give what the criterion minimises."""
+    family = problem.family
+    return (
+        selects_by_pearson(problem, criterion)
+        or not family.has_likelihood
+        or (family.separable and isinstance(criterion, EAICC))
+    )
+
+
 def _rescoring(
     problem: Problem, planner: Planner, criterion: Criterion, threads: int
 ) -> list[Goal]:
-    """The goal that scores the previous one's model, if its likelihood alone does not."""
+    """The goal that scores the previous one's model, and lets the guard judge it, if needed."""
+    settings: dict[str, Any] = {"level": planner.guard_level(criterion)}
     if selects_by_pearson(problem, criterion):
         own = select_model(problem, criterion, threads)
         held = np.where(own.is_valid, own.assumed_dispersion, 1)
-        return [
-            planner.goal(criterion, Method.KEEP, dispersion=Dispersion.KNOWN, known_dispersion=held)
-        ]
-    family = problem.family
-    if not family.has_likelihood or (family.separable and isinstance(criterion, EAICC)):
-        return [planner.goal(criterion, Method.KEEP)]
+        settings |= {"dispersion": Dispersion.KNOWN, "known_dispersion": held}
+    if settings["level"] or _needs_solver_score(problem, criterion):
+        return [planner.goal(criterion, Method.KEEP, **settings)]
     return []
 
 

@@ -15,7 +15,7 @@ from ._layout import Layout
 from ._problem import Problem, check_options
 from ._responses import EventTimes
 from ._solution import Solution
-from ._solve import report_failures
+from ._solve import report_failures, warn_of_few_clusters
 from ._summary import Summary, summarise
 
 __all__ = ["Fit"]
@@ -200,11 +200,16 @@ class Fit:
 
     @property
     def dispersion(self) -> Any:
-        """Per channel: the known value, 1 in a family without one, or else Pearson's estimate."""
+        """Per channel: the known value, or else Pearson's estimate.
+
+        It is 1 in a family without one, unless the default criterion has allowed for
+        overdispersion.
+        """
         if self._layout.dispersion is not None:
             return self._per_channel(self._layout.dispersion)
         if self.family.dispersion == "none":
-            return self._per_channel(np.ones(1))
+            allowed_for = self._solution.overdispersed & isinstance(self.penalty, criteria.EAICC)
+            return self._per_channel(np.where(allowed_for, self._solution.pearson, 1.0))
         return self._per_channel(self._solution.pearson)
 
     @property
@@ -272,8 +277,14 @@ class Fit:
 
     @property
     def overdispersed(self) -> Any:
-        """Per channel: whether the default criterion found overdispersion and allowed for it."""
+        """Per channel: whether Poisson or binomial data vary more than the family allows."""
         return self._per_channel(self._solution.overdispersed & (self.family.dispersion == "none"))
+
+    @cached_property
+    def vetoed(self) -> Indices:
+        """Sorted indices of the columns that the criterion wanted and the default's guard kept
+        out; with channels, out of any. `summary` says why."""
+        return _read_only(np.unique(self._solution.column[self._solution.doubt > 0]))
 
     @property
     def at_limit(self) -> Any:
@@ -355,6 +366,7 @@ class Fit:
 def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution) -> Fit:
     layout = problem.layout
     report_failures(layout, solution)
+    warn_of_few_clusters(layout, criterion)
     risk_sets = problem.response.risk_sets
     if risk_sets is not None and sparse.issparse(problem.matrix.data):
         solution = _about_the_means(problem, solution)

@@ -178,13 +178,17 @@ class L0Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cluster: Any = None
+    ) -> Self:
         """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
         family, _ = families.resolve("gaussian" if self.family == "auto" else self.family)
         if isinstance(family, (families.Multinomial, families.Ordinal)):
             raise ValueError(f"family {family.name} needs L0Classifier")
-        X = self._read(X, y, sample_weight=sample_weight, offset=offset)
-        self._fit(X, y, family, offset=offset, **_row_weights(sample_weight, X.shape[0]))
+        X = self._read(X, y, sample_weight=sample_weight, offset=offset, cluster=cluster)
+        self._fit(
+            X, y, family, offset=offset, cluster=cluster, **_row_weights(sample_weight, X.shape[0])
+        )
         return self
 
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
@@ -215,10 +219,12 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         The `l0glm.Fit`, with its summary and plots.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cluster: Any = None
+    ) -> Self:
         """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
         given = collected(y)
-        X = self._read(X, given, sample_weight=sample_weight, offset=offset)
+        X = self._read(X, given, sample_weight=sample_weight, offset=offset, cluster=cluster)
         y = check_array(_labels(given), ensure_2d=False, dtype=None, input_name="y")
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
@@ -238,7 +244,7 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             ordinal_order(given, self.classes_) if isinstance(family, families.Ordinal) else None
         )
         labels, codes = in_declared_order(self.classes_, codes, order)
-        self._fit(X, codes, family, offset=offset, **weights)
+        self._fit(X, codes, family, offset=offset, cluster=cluster, **weights)
         self.result_ = self.result_._with_classes(labels)
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         return self

@@ -31,6 +31,7 @@ cdef class Channel(Workspace):
     cdef int bind(self, index number) except -1 nogil
     cdef int bind_rows(self, Channel whole, const double* offset) except -1 nogil
     cdef int keep_up(self) except -1 nogil
+    cdef void find_usable(self, index first) noexcept nogil
     cdef void forget_from(self, index column) noexcept nogil
     cdef int start_at_null(self) except -1 nogil
     cdef void read_start(self, double* coef) noexcept nogil

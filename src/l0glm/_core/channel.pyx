@@ -60,20 +60,24 @@ cdef class Channel(Workspace):
 
     cdef int keep_up(self) except -1 nogil:
         """Gives a zero to each coefficient that the working set has admitted since."""
-        cdef index width = self.working.width, known = self._known_columns, column, source
+        cdef index width = self.working.width, known = self._known_columns
         self.doubles(&self.coef, self.working.size)
         self.doubles(&self.trial, self.working.size)
         self.doubles(&self.null, self.working.size)
         self.flags(&self.usable, self.working.n_columns)
         zero(self.coef + known * width, self.working.size - known * width)
         zero(self.null + known * width, self.working.size - known * width)
-        for column in range(max(known, 1), self.working.n_columns):
+        self._known_columns = self.working.n_columns
+        self.find_usable(max(known, 1))
+        return 0
+
+    cdef void find_usable(self, index first) noexcept nogil:
+        cdef index column, source
+        for column in range(first, self.working.n_columns):
             source = self.working.source[column]
             self.usable[column] = self.working.survey.scale[source] > 0 and (
                 column < self.working.n_mandatory or self.working.may_use(self.number, source)
             )
-        self._known_columns = self.working.n_columns
-        return 0
 
     cdef void forget_from(self, index column) noexcept nogil:
         self._known_columns = column

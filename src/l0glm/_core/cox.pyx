@@ -19,6 +19,7 @@ cdef struct Tie:
     double squares[3]  # sums of 1, f and f^2 over denominator^2
     double pull  # what `curve` charges the risk set
     double push  # and gives back to the events
+    double mean  # of `curve`'s x in the risk set
 
 
 cdef class Cox(Family):
@@ -157,6 +158,7 @@ cdef class Cox(Family):
                 failing += self.event[i] * term
             tie.pull = tie.squares[0] * at_risk - tie.squares[1] * failing
             tie.push = tie.squares[1] * at_risk - tie.squares[2] * failing
+            tie.mean = (tie.hazard * at_risk - tie.relief * failing) / (tie.terms * tie.term_weight)
         for g in range(self.n_extras - 1, -1, -1):
             tie = &self.ties[g]
             pull += tie.pull
@@ -181,6 +183,17 @@ cdef class Cox(Family):
         zero(x, self.response.n)
         for i in range(self.n_sorted):
             x[self.order[i]] = self.centred[i]
+
+    cdef void split_score(self, const double* x, double* out) noexcept nogil:
+        """The score residuals of Lin and Wei (1989)."""
+        cdef index g, i, row
+        self.curve(x, out)
+        for row in range(self.response.n):
+            out[row] = -out[row]
+        for g in range(self.n_extras):
+            for i in range(self.start_of(g), self.ties[g].end):
+                row = self.order[i]
+                out[row] += self.event[i] * self.response.weight[row] * (x[row] - self.ties[g].mean)
 
     cdef void extras(self, double* out) noexcept nogil:
         """The logarithm of each event time's step in the baseline cumulative hazard."""

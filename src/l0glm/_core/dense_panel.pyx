@@ -4,8 +4,8 @@ from .design cimport Probe
 from .panel cimport Panel
 from .threads cimport spread, spread_alike, worthwhile
 from .vmath cimport (
-    add_dots_1, add_dots_3, add_four, add_scaled, damped_squares, fill, index, padded, pieces,
-    vectorised, weighted_dot, zero,
+    add_dots_1, add_dots_3, add_four, add_scaled, damped_squares, fill, index, largest_product,
+    padded, pieces, vectorised, weighted_dot, zero,
 )
 
 cdef enum:
@@ -269,6 +269,9 @@ cdef class DensePanel(Panel):
 
     cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil:
         return damped_squares(column_of(&self.matrix, column), weight, step, self.n)
+
+    cdef double reach(self, index column, const double* factor) noexcept nogil:
+        return largest_product(column_of(&self.matrix, column), factor, self.n)
 
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
         cdef Aiming job = Aiming(self.matrix, columns, <void*>self.probe)

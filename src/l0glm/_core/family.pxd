@@ -6,6 +6,8 @@ from .vmath cimport index
 cdef enum:
     BLOCK = 256  # rows that go through the vector maths together
 
+cdef double OVERDISPERSED_Z  # one-sided, at 5%
+
 cdef struct Response:
     index n
     const double* y
@@ -71,6 +73,7 @@ cdef class Family(Workspace):
     cdef const double* weights(self, index s, index t) noexcept nogil
     cdef void curve(self, const double* x, double* out) noexcept nogil
     cdef void centre_strata(self, double* x) noexcept nogil
+    cdef void split_score(self, const double* x, double* out) noexcept nogil
     cdef double profile(self, const Scale* scale, double deviance) noexcept nogil
     cdef double best_dispersion(self, const Scale* scale, double deviance) noexcept nogil
     cdef double reported_deviance(self, double deviance) noexcept nogil

@@ -7,6 +7,8 @@ from .vmath cimport copy, zero
 
 import numpy as np
 
+OVERDISPERSED_Z = 1.6449
+
 
 cdef class Family(Workspace):
     """Turns predictors into a deviance, its gradient and its curvature.
@@ -78,6 +80,14 @@ cdef class Family(Workspace):
 
     cdef void centre_strata(self, double* x) noexcept nogil:
         """If `is_stratified`, takes off the strata's means and zeroes the rows that never count."""
+
+    cdef void split_score(self, const double* x, double* out) noexcept nogil:
+        """Each row's contribution to the score along x, a change in the predictors."""
+        cdef index n = self.response.n, t, i
+        zero(out, n)
+        for t in range(self.width):
+            for i in range(n):
+                out[i] += x[t * n + i] * self.score[t * n + i]
 
     cdef double profile(self, const Scale* scale, double deviance) noexcept nogil:
         """-2 loglik up to a constant, at the best dispersion that `scale` allows."""

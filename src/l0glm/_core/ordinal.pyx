@@ -4,7 +4,7 @@ A class's probability factorises as expit(a) expit(-b) (1 - exp(b - a)), with a 
 distances from eta to the thresholds above and below it.
 """
 
-from libc.math cimport INFINITY, expm1, isfinite, log, sqrt
+from libc.math cimport INFINITY, exp, expm1, isfinite, log, sqrt
 
 from .family cimport BLOCK, Family, Response
 from .linalg cimport tridiagonal_solve
@@ -204,6 +204,20 @@ cdef class Ordinal(Family):
         self.follow(x)
         for i in range(self.response.n):
             out[i] = self.weight[i] * x[i] - self.pull_on(i)
+
+    cdef void split_score(self, const double* x, double* out) noexcept nogil:
+        """The thresholds follow x, and add their own scores."""
+        cdef index i, k
+        cdef double above, below, pull
+        self.follow(x)
+        for i in range(self.response.n):
+            k = <index>self.response.y[i]
+            above, below = self.edges[k + 1] - self.last_eta[i], self.edges[k] - self.last_eta[i]
+            pull = 1 / expm1(self.edges[k + 1] - self.edges[k])
+            out[i] = x[i] * self.score[i] + self.response.weight[i] * (
+                self.step[k + 1] * (pull + 1 / (1 + exp(above)))
+                - self.step[k] * (pull + 1 / (1 + exp(-below)))
+            )
 
     cdef void extras(self, double* out) noexcept nogil:
         copy(self.edges + 1, out, self.classes - 1)

@@ -26,4 +26,5 @@ cdef class Panel(Workspace):
     ) except -1 nogil
     cdef double norm(self, index column, const double* weight) noexcept nogil
     cdef double damped_norm(self, index column, const double* weight, double step) noexcept nogil
+    cdef double reach(self, index column, const double* factor) noexcept nogil
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil

@@ -51,6 +51,10 @@ cdef class Panel(Workspace):
         """The same with each square x^2 divided by 1 + |step * x|."""
         return 0
 
+    cdef double reach(self, index column, const double* factor) noexcept nogil:
+        """The largest absolute entry, with each row times its factor."""
+        return 0
+
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
         """Loads the probe with these columns times its weights, and room for further vectors."""
         raise NotImplementedError

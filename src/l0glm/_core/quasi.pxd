@@ -1,16 +1,26 @@
 from .channel cimport Channel
+from .memory cimport Workspace
 from .model cimport Model
+from .residuals cimport Units
 from .selector cimport Selector
 from .task cimport Goal
 from .working_set cimport Support
 
 
-cdef class Quasi:
+cdef class Quasi(Workspace):
     cdef Selector selector
     cdef Model model
     cdef Support _incumbent
+    cdef Units _units
+    cdef double* _local_squares
 
     cdef int select(self, Goal goal) except -1 nogil
+    cdef bint _is_guarded_signal(self, Goal goal) noexcept nogil
+    cdef double _typical_share(self, Channel channel) except? -1 nogil
+    cdef int _discount_misfit(self, Goal goal) except -1 nogil
+    cdef int _update_dispersion(self, Channel channel, Goal goal) except -1 nogil
+    cdef int _select_as_quasi(self, Goal goal) except -1 nogil
+    cdef int _finds_masked_effects(self, Goal goal) except -1 nogil
     cdef bint _test(self, Goal goal, double least) noexcept nogil
     cdef double _log_deviance(self) noexcept nogil
     cdef double _skew(self) noexcept nogil

@@ -4,7 +4,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
-from .family cimport scaled
+from .family cimport OVERDISPERSED_Z, scaled
 from .linalg cimport cholesky, solve_lower
 from .memory cimport address
 from .task cimport Goal
@@ -55,6 +55,7 @@ cdef class Report(Workspace):
 
     def __init__(self, index width):
         self.entry_size = <index>N_FIELDS + width + width * width
+        self._sandwich = Sandwich()
 
     def table(self):
         entries = np.empty((self.n_entries, self.entry_size))
@@ -67,7 +68,8 @@ cdef class Report(Workspace):
         cdef index count = model.support.list_columns()
         cdef bint constant = channel.family.has_constant_curvature
         cdef double excess
-        statistics[<int>OVERDISPERSED] = channel.is_quasi
+        cdef bint by_sandwich = (<Goal>model.penalty.goal).by_sandwich
+        statistics[<int>BY_SANDWICH] = by_sandwich
         statistics[<int>IS_VALID] = channel.begin_refit(model.support, count, False, model.has_gram)
         if not statistics[<int>IS_VALID]:
             return 0
@@ -85,6 +87,10 @@ cdef class Report(Workspace):
         statistics[<int>LOGLIK] = channel.family.loglik(deviance, dispersion)
         statistics[<int>ASSUMED_DISPERSION] = dispersion
         statistics[<int>PEARSON] = channel.pearson_dispersion(channel.newton.eta, &excess)
+        statistics[<int>OVERDISPERSED] = (
+            (<Goal>model.penalty.goal).tests_dispersion and statistics[<int>PEARSON] > 1
+            and excess > OVERDISPERSED_Z
+        )
 
         if not constant:
             channel.newton.assemble(None)
@@ -92,7 +98,15 @@ cdef class Report(Workspace):
         if statistics[<int>SEPARATED]:
             self._tame(channel)
         channel.family.extras(statistics + <int>N_STATISTICS)
-        return self._write_entries(channel)
+        return self._write_entries(channel, by_sandwich)
+
+    cdef int add_veto(self, index channel, index column, int doubt) except -1 nogil:
+        self.doubles(&self.entries, (self.n_entries + 1) * self.entry_size)
+        cdef double* entry = self.entries + self.n_entries * self.entry_size
+        zero(entry, self.entry_size)
+        entry[<int>CHANNEL], entry[<int>COLUMN], entry[<int>DOUBT] = channel, column, doubt
+        self.n_entries += 1
+        return 0
 
     cdef int _drop_aliased(self, Channel channel) except -1 nogil:
         """The prior has shared a slope among collinear columns. Restarts Newton without the later.
@@ -165,23 +179,25 @@ cdef class Report(Workspace):
         channel.newton.converge(1e-12)
         return channel.newton.assemble(None)
 
-    cdef int _write_entries(self, Channel channel) except -1 nogil:
+    cdef int _write_entries(self, Channel channel, bint by_sandwich) except -1 nogil:
         cdef index width = channel.working.width, count = channel.newton.count, a, s, t, source
         self.doubles(&self.entries, (self.n_entries + count) * self.entry_size)
         cdef double* first = self.entries + self.n_entries * self.entry_size
         cdef double* entry
         cdef double scale, inverse
         channel.newton.factorise_at_optimum()
-        self._intercept_covariance(channel, coefficients_of(first) + width)
+        for a in range(count if by_sandwich else 1):
+            entry = first + a * self.entry_size
+            self._covariance(channel, a, by_sandwich, coefficients_of(entry) + width)
         channel.newton.direct.invert()
         for a in range(count):
             entry = first + a * self.entry_size
             source = channel.working.source[channel.newton.columns[a]]
             entry[<int>CHANNEL], entry[<int>COLUMN] = channel.number, source
-            entry[<int>DIVERGES] = False
+            entry[<int>DIVERGES] = entry[<int>DOUBT] = 0
             for t in range(width):
                 entry[<int>DIVERGES] = entry[<int>DIVERGES] or self._diverges[a * width + t]
-                for s in range(width if a else 0):
+                for s in range(width if a and not by_sandwich else 0):
                     scale = channel.working.survey.scale[source]
                     inverse = channel.newton.direct.inverse_entry(a * width + s, a * width + t)
                     coefficients_of(entry)[width + s + t * width] = inverse * scale * scale
@@ -205,24 +221,31 @@ cdef class Report(Workspace):
                 intercept[a * self.entry_size + t] = value
                 intercept[t] -= value * channel.working.survey.centre[source]
 
-    cdef int _intercept_covariance(self, Channel channel, double* out) except -1 nogil:
-        """The intercept in X's units is a combination of all the standardised coefficients."""
+    cdef int _covariance(
+        self, Channel channel, index place, bint by_sandwich, double* out
+    ) except -1 nogil:
+        """Of one column's coefficients in X's units, where the intercept involves all others."""
         cdef index width = channel.working.width, size = channel.newton.size, a, s, t, source
-        self.doubles(&self._scratch, (width + 1) * size)
+        cdef double scale
+        self.doubles(&self._scratch, 2 * width * size)
         cdef double* solved = self._scratch + width * size
         zero(self._scratch, width * size)
         for t in range(width):
-            self._scratch[t * size + t] = 1
+            self._scratch[t * size + t] = place == 0
             for a in range(1, channel.newton.count):
                 source = channel.working.source[channel.newton.columns[a]]
-                self._scratch[t * size + a * width + t] = (
-                    -channel.working.survey.centre[source] * channel.working.survey.scale[source]
+                scale = channel.working.survey.scale[source]
+                self._scratch[t * size + a * width + t] = scale * (
+                    <double>(a == place) if place else -channel.working.survey.centre[source]
                 )
+        copy(self._scratch, solved, width * size)
         for t in range(width):
-            copy(self._scratch + t * size, solved, size)
-            channel.newton.direct.solve(solved)
+            channel.newton.direct.solve(solved + t * size)
+        if by_sandwich:
+            return self._sandwich.covariance(channel, solved, out)
+        for t in range(width):
             for s in range(width):
-                out[s + t * width] = dot(self._scratch + s * size, solved, size)
+                out[s + t * width] = dot(self._scratch + s * size, solved + t * size, size)
         return 0
 
     cdef int _write_losses(self, Channel channel, double* entry) except -1 nogil:

@@ -2,10 +2,10 @@ from .design cimport Probe, Survey
 from .explorer cimport Explorer
 from .memory cimport Workspace
 from .model cimport Model
-from .quasi cimport Quasi
 from .report cimport Report
 from .selector cimport Selector
 from .task cimport Goal, Task
+from .veto cimport Vetoes
 from .vmath cimport index
 from .working_set cimport WorkingSet
 
@@ -19,7 +19,7 @@ cdef class Search(Workspace):
     cdef Model model
     cdef Selector selector
     cdef Explorer explorer
-    cdef Quasi quasi
+    cdef Vetoes vetoes
     cdef bint _wants_pilot
     cdef double* _row_weight
 

@@ -35,11 +35,12 @@ cdef class Search(Workspace):
         self.working = WorkingSet(task, self.survey, panel)
         self.model = Model(self.working, task.n_channels if task.shared_support else 1)
         self.selector = Selector(self.model)
-        self.explorer, self.quasi = self.selector.explorer, Quasi(self.selector)
+        self.explorer, self.vetoes = self.selector.explorer, Vetoes(self.selector)
 
     cdef int fit_intercept(self, index first_channel) except -1 nogil:
         """Fits what needs no X, or the mandatory columns too if they are there already."""
         cdef index c
+        self.vetoes.lift()
         # Where nothing about the working set depends on the response, the next channel keeps it.
         cdef bint keep = (
             self.explorer.complete and not self.owns_survey and self.model.shares_curvature
@@ -97,14 +98,13 @@ cdef class Search(Workspace):
 
     cdef int pursue(self, Goal goal) except -1 nogil:
         cdef bint is_first = self.model.penalty.goal == NULL
+        self.vetoes.lift()
         self._set_objective(goal)
         if is_first and goal.method == SEARCH:
             self._start_from_user()
         if self._wants_pilot and (is_first or goal.method == REFIT):
             self.selector.select_by_pilot(goal)
-        if self.model.first.is_quasi:
-            return self.quasi.select(goal)
-        return self.selector.select(goal, True)
+        return self.vetoes.select(goal)
 
     cdef int _set_objective(self, Goal goal) except -1 nogil:
         cdef index cap = <index>of_channel(goal.caps, self.model.first.number)[0], c
@@ -138,7 +138,7 @@ cdef class Search(Workspace):
 
     cdef int describe(self, Report report, double* statistics, index stride) except -1 nogil:
         """`statistics` has a row for every channel of the task, `stride` apart."""
-        cdef index first_entry = report.n_entries, c
+        cdef index first_entry = report.n_entries, c, column
         cdef bint valid = self.model.value < INFINITY
         cdef bint is_given = (<Goal>self.model.penalty.goal).method in (REFIT, KEEP)
         cdef bint wants_more = valid and not is_given and self.explorer.wants_more()
@@ -158,4 +158,7 @@ cdef class Search(Workspace):
                 report.replace_coefficients(
                     <Channel>self.model.channels[c], first_entry + c * self.model.first.newton.count
                 )
+        for c in range(self.vetoes.count):
+            column = self.vetoes.columns[c]
+            report.add_veto(self.model.first.number, column, self.vetoes.doubts[column])
         return 0

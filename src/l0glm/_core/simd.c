@@ -72,6 +72,13 @@ SIMD_CLONES double simd_max(const double *x, ptrdiff_t n) {
     return most;
 }
 
+SIMD_CLONES double simd_largest_product(const double *a, const double *b, ptrdiff_t n) {
+    double most = 0;
+#pragma omp simd reduction(max : most)
+    for (ptrdiff_t i = 0; i < n; i++) most = fabs(a[i] * b[i]) > most ? fabs(a[i] * b[i]) : most;
+    return most;
+}
+
 SIMD_CLONES double simd_min(const double *x, ptrdiff_t n) {
     double least = INFINITY;
 #pragma omp simd reduction(min : least)

@@ -22,6 +22,7 @@ void simd_log(const double *x, double *out, ptrdiff_t n);
 double simd_sum(const double *x, ptrdiff_t n);
 double simd_max(const double *x, ptrdiff_t n);
 double simd_min(const double *x, ptrdiff_t n);
+double simd_largest_product(const double *a, const double *b, ptrdiff_t n);
 ptrdiff_t simd_position(const double *x, double value, ptrdiff_t n);
 double simd_dot(const double *a, const double *b, ptrdiff_t n);
 double simd_weighted_dot(const double *a, const double *b, const double *w, ptrdiff_t n);

@@ -181,6 +181,13 @@ cdef class SparsePanel(Panel):
             result += weight[self.row[e]] * x * x / (1 + fabs(step * x))
         return result
 
+    cdef double reach(self, index column, const double* factor) noexcept nogil:
+        cdef index e
+        cdef double result = 0
+        for e in range(self.start[column], self.start[column + 1]):
+            result = max(result, fabs(self.value[e] * factor[self.row[e]]))
+        return result
+
     cdef int aim(self, const index* columns, index count, index n_more) except -1 nogil:
         cdef index j
         self.list_rows()

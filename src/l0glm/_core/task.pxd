@@ -42,6 +42,9 @@ cdef class Goal:
     cdef PerChannel caps, sample_sizes
     cdef Limit limit
     cdef double prior
+    cdef readonly double level
+    cdef double n_candidates
+    cdef bint tests_dispersion, by_sandwich
     cdef const index* blocks
     cdef index n_blocks
     cdef readonly bint reported
@@ -56,6 +59,8 @@ cdef class Task:
     cdef readonly bint shared_support
     cdef PerChannel y, weight, offset, start
     cdef const double* frequency
+    cdef const index* cluster  # per row; NULL if rows are independent
+    cdef index n_clusters
     cdef bint has_intercept, bounded_intercept
     cdef const char* bounded
     cdef const index* mandatory

@@ -23,6 +23,10 @@ cdef class Goal:
         penalty and, optionally, of those with one more block of the last class, two more, ...
     sample_sizes, caps: per channel; a cap is the most blocks.
     prior: the precision of a normal prior on standardised coefficients, during selection.
+    known_dispersion: per channel; for QUASI, the least that it may be.
+    level: the guard's chance of any false block among `n_candidates`; 0 for no guard.
+    tests_dispersion: whether the report looks for overdispersion.
+    by_sandwich: whether covariances come from the clusters' scores, or else the rows'.
     blocks: the support, for REFIT.
     reported: False for a goal that only informs the next.
     """
@@ -31,6 +35,7 @@ cdef class Goal:
         self, price, sample_sizes, caps, Method method, Dispersion dispersion,
         known_dispersion=None,
         Limit limit=DEFAULT, double prior=0, blocks=None, bint reported=True,
+        double level=0, double n_candidates=1, bint tests_dispersion=False, bint by_sandwich=False,
     ):
         self._arrays = []
         self.price, self.method, self.dispersion, self.limit = price, method, dispersion, limit
@@ -38,6 +43,8 @@ cdef class Goal:
         self.caps = by_channel(self._arrays, caps)
         self.known_dispersion = by_channel(self._arrays, known_dispersion)
         self.prior, self.reported = prior, reported
+        self.level, self.n_candidates = level, n_candidates
+        self.tests_dispersion, self.by_sandwich = tests_dispersion, by_sandwich
         self.blocks = <index*>hold(self._arrays, blocks, sizeof(index))
         self.n_blocks = 0 if blocks is None else len(blocks)
 
@@ -75,6 +82,11 @@ cdef class Task:
         self.group_column = <index*>hold(self._arrays, columns, sizeof(index))
         self.group_class = <index*>hold(self._arrays, size_classes, sizeof(index))
         self.n_blocks, self.n_classes = len(size_classes), n_classes
+
+    def set_clusters(self, cluster):
+        """Numbered from 0 without gaps."""
+        self.cluster = <index*>hold(self._arrays, cluster, sizeof(index))
+        self.n_clusters = cluster.max() + 1
 
     def set_band(self, order, index window):
         """Selectable columns by first row, and how many neighbours are searched together."""

@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
     double total "simd_sum"(const double* x, index n)
     double largest "simd_max"(const double* x, index n)
     double smallest "simd_min"(const double* x, index n)
+    double largest_product "simd_largest_product"(const double* a, const double* b, index n)
     index position "simd_position"(const double* x, double value, index n)
     double dot "simd_dot"(const double* a, const double* b, index n)
     double weighted_dot "simd_weighted_dot"(
