@@ -261,7 +261,7 @@ def rival_supports(problem: Problem) -> list[list[int]]:
     search, size = rival(problem), problem.design.group_size
     with np.errstate(all="ignore"):  # a step may overflow, and is then shortened
         starts = search.forward(search.most), (problem.design.truth // size).tolist()
-        found = {search.improve(start) for start in starts}
+        found = {search.improve(start) for start in starts} | {frozenset(), *map(frozenset, starts)}
     return [[block * size + k for block in sorted(blocks) for k in range(size)] for blocks in found]
 
 
@@ -274,10 +274,10 @@ def value_of(fit: l0glm.Fit, problem: Problem) -> float:
 
 
 def excess(problem: Problem, supports: list[list[int]]) -> float:
-    """The rivals' supports are refitted by `select`, so that all values have the same constants."""
+    """`select` refits the rivals' supports, and holds them to the same size cap as `fit`."""
     options = arguments(problem)
-    refits = [l0glm.select(candidates=[s], max_features=len(s), **options) for s in supports]
-    return value_of(l0glm.fit(**options), problem) - min(value_of(f, problem) for f in refits)
+    best = l0glm.select(candidates=supports, **options)
+    return value_of(l0glm.fit(**options), problem) - value_of(best, problem)
 
 
 def main() -> None:

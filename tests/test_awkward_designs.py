@@ -81,6 +81,16 @@ def test_effects_that_cancel_a_common_factor(family, rho, seed):
     assert excess(X, y, range(6), family) < 2
 
 
+@pytest.mark.parametrize("family", ["poisson", "multinomial"])
+@pytest.mark.parametrize("seed", range(4))
+def test_effects_that_cancel_one_of_three_factors(family, seed):
+    rng = np.random.default_rng(seed)
+    own = rng.standard_normal((400, 600))
+    X = 0.15 * own + rng.standard_normal((400, 3)).repeat(200, axis=1)
+    y = respond(rng, family, own[:, :4] @ [0.6, -0.6, 0.6, -0.6] + X[:, 300] / 2)
+    assert excess(X, y, [0, 1, 2, 3, 300], family, penalty="ebic") < 2
+
+
 @pytest.mark.parametrize("family", SEPARABLE)
 @pytest.mark.parametrize("p", [10, 600])
 @pytest.mark.parametrize("always_include", [None, [0]])

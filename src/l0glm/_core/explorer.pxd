@@ -51,7 +51,11 @@ cdef class Explorer(Workspace):
     cdef int _look_past_outliers(self) except -1 nogil
     cdef int _is_swamped(self) except -1 nogil
     cdef int _start_from_logarithms(self) except -1 nogil
-    cdef int _may_hide(self) except -1 nogil
+    cdef int _look_by_logarithms(self) except -1 nogil
+    cdef int _look_around(self) except -1 nogil
+    cdef int _entrants_overlap(self) except -1 nogil
+    cdef int _look_past_factors(self) except -1 nogil
+    cdef int _mistrusts_moves(self) except -1 nogil
     cdef int _is_crowded(self) except -1 nogil
     cdef int _suggest_pairs(self) except -1 nogil
     cdef int _may_be_masked(self, index deep) except -1 nogil

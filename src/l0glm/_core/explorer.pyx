@@ -8,7 +8,7 @@ from .family cimport Scale
 from .glm cimport Glm
 from .model cimport CLEAR_GAIN
 from .moves cimport Move
-from .rating cimport likeness
+from .rating cimport likeness, share_explained
 from .task cimport GIVEN, Goal
 from .vmath cimport squared_norm
 
@@ -33,11 +33,21 @@ cdef double CLOSE = 0.35  # their mean squared correlation
 cdef double PAIR_BAR = 1.7  # charges that a pair must seem to gain
 cdef double ADDS = 0.25  # the share of a full shortlist that swaps may not crowd out
 cdef index LEAST_OUTSIDERS = 16  # that a check leaves in the working set, however poor they seem
+cdef index SAMPLED_BLOCKS = 16  # among which X's factors are looked for
+cdef double FEW_ROWS = 30  # per unit of charge
 cdef double BOUNDLESS = 1e30  # optimism, with which no refit is given up early
 
 
 cdef inline double log_choose(double n, double k) noexcept nogil:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+cdef inline bint sets_record(Model model, double* record) noexcept nogil:
+    """Beating the last model is not enough to go on: refits of a wild one can differ, and cycle."""
+    if not model.value < record[0] - CLEAR_GAIN:
+        return False
+    record[0] = model.value
+    return True
 
 
 cdef class Checked(Support):
@@ -93,7 +103,7 @@ cdef class Explorer(Workspace):
             self.model.use_band(False)  # the cap binds, which no window can judge
             self.forget(False)
         self._seed()
-        if self._is_swamped():
+        if self.model.support.count == 0 and self._is_swamped():
             self._start_from_logarithms()
         self.obey_cap()
         self._reach_local_optimum(False)
@@ -108,20 +118,23 @@ cdef class Explorer(Workspace):
 
     cdef int _escape(self) except -1 nogil:
         """Kicks come last, so that they have the columns that looking beyond has found."""
-        cdef double before
+        cdef double record = self.model.value
         while True:
-            while self._look_past_outliers() or (
-                self._may_hide() and self._look_beyond(self.model.support.count + FEW_MORE, 1)
-            ):
+            while self._look_around() and sets_record(self.model, &record):
                 pass
-            before = self.model.value
             self._reach_local_optimum(True)
-            if not self.model.value < before - CLEAR_GAIN:
+            if sets_record(self.model, &record) and self._look_around():
+                continue
+            if not (
+                self._look_past_factors() or self._mistrusts_moves() and self.local.kick_by_refits()
+            ):
                 return 0
-            if not (self._may_hide() or self._look_past_outliers()):
+            self._reach_local_optimum(False)
+            if not sets_record(self.model, &record):
                 return 0
 
     cdef int _reach_local_optimum(self, bint thorough) except -1 nogil:
+        cdef double record = INFINITY
         while True:
             self.local.improve(False)
             if self._is_checked():
@@ -130,7 +143,7 @@ cdef class Explorer(Workspace):
                 if thorough:
                     self._suggest_pairs()
                     self.local.improve(True)
-                if self._is_checked():
+                if self._is_checked() or not sets_record(self.model, &record):
                     return 0
             self._check(self.cap)
 
@@ -146,7 +159,7 @@ cdef class Explorer(Workspace):
     cdef int _look_past_outliers(self) except -1 nogil:
         """Refits to the end the adds that outliers may hide. Returns whether that helped."""
         cdef index count, k
-        if self.screen.outliers is None or self.cap == 0 or self.model.first.family.is_quadratic:
+        if self.screen.outliers is None or self.model.first.family.is_quadratic:
             return False
         count = self.screen.by_outliers()
         self.model.admit(self.screen.blocks, count)
@@ -161,14 +174,15 @@ cdef class Explorer(Workspace):
         return False
 
     cdef int _is_swamped(self) except -1 nogil:
-        """Whether a search is about to begin that a few extreme responses would mislead."""
+        """Whether a few extreme responses call for the pilot, which runs at most once."""
         if (
-            self._piloted or self.model.support.count or self.model.n_channels > 1
+            self._piloted or self.model.n_channels > 1
             or not self.model.first.family.has_log_pilot or self.model.first.family.is_quadratic
             or self.cap == 0
         ):
             return False
-        return (<Glm>self.model.first.family).is_swamped(
+        self.model.anchor()
+        return (<Glm>self.model.first.anchor).is_swamped(
             self.model.first.eta, self.model.first.deviance,
             2 * self.task.design.p > self.model.first.family.count,
         )
@@ -190,13 +204,71 @@ cdef class Explorer(Workspace):
             self.model.refit(self.model.support)
         return 0
 
-    cdef int _may_hide(self) except -1 nogil:
-        """Whether X might look very different from a slightly larger model."""
-        if self.complete or self.cap == 0:
+    cdef int _look_by_logarithms(self) except -1 nogil:
+        cdef double before = self.model.value
+        self._trial.assign(self.model.support)  # which the pilot's search leaves alone
+        self._start_from_logarithms()
+        self._set_out()
+        self._incumbent.assign(self._trial)
+        self._incumbent_value = before
+        return self._keep_if_better()
+
+    cdef int _look_around(self) except -1 nogil:
+        """Takes each look that the data call for, until one helps. Returns whether one did."""
+        if self.cap == 0:
+            return False
+        if self._look_past_outliers() or (self._is_swamped() and self._look_by_logarithms()):
+            return True
+        return not self.complete and (self._is_crowded() or self._entrants_overlap()) and (
+            self._look_beyond(self.model.support.count + FEW_MORE, 1)
+        )
+
+    cdef int _entrants_overlap(self) except -1 nogil:
+        if not self.model.expanded:
+            self.local.improve(False)
+        return self.local.kicks.overlap(FEW_MORE) > OVERLAP
+
+    cdef int _look_past_factors(self) except -1 nogil:
+        """Effects that cancel a factor show only once the model holds some column that has it."""
+        if self.cap == 0 or (self.complete and self.local.kicks.tries_pairs) or not (
+            self._entrants_overlap() or share_explained(self.model.first.tableau) > OVERLAP
+        ):
+            return False
+        cdef index count = self.screen.at_intervals(SAMPLED_BLOCKS)
+        self.model.admit(self.screen.blocks, count)
+        self.local.improve(False)
+        if not self._is_checked():  # the sample itself has helped
+            self._reach_local_optimum(False)
+            return True
+        self._set_out()
+        self.local.kicks.deflate(self.screen.blocks, count, FEW_MORE)
+        if self.local.moves.support.fingerprint == self.model.support.fingerprint:
+            return False
+        if self.model.refit(self.local.moves.support):
+            if not self.complete:
+                self.local.moves.start()
+                self._check(self.task.n_blocks)
+            self.grow_to(self.model.support.count + FEW_MORE, True)
+        return self._keep_if_better()
+
+    cdef int _mistrusts_moves(self) except -1 nogil:
+        """With few rows, the quadratic model misjudges swaps among close or heavy-tailed blocks."""
+        cdef index member
+        if (
+            self.model.first.family.is_quadratic or self.model.n_channels > 1
+            or self.model.first.family.count > FEW_ROWS * self.local.moves.charge()
+        ):
             return False
         if not self.model.expanded:
             self.local.improve(False)
-        return self._is_crowded() or self.local.kicks.overlap(FEW_MORE) > OVERLAP
+        if not self.working.scalar or self.local.has_heavy_tails:
+            return True
+        if self.screen.outliers is not None and self.screen.outliers.count > FEW_MORE:
+            return True
+        for member in range(self.model.support.count):
+            if likeness(self.model.first.tableau, self.model.support.members[member]) > CLOSE:
+                return True
+        return False
 
     cdef int _is_crowded(self) except -1 nogil:
         """Whether the charges for the model and a few more blocks outnumber the observations."""
@@ -300,6 +372,9 @@ cdef class Explorer(Workspace):
                 break
             self.local.moves.start()
             self._check(size if turns > 1 else self.task.n_blocks)
+        # Seen from the pruned model, a mere expansion would underrate the newcomers.
+        if self.model.value < INFINITY and not self.model.first.family.is_quadratic:
+            self.grow_to(size + FEW_MORE // 2, True)
         return self._keep_if_better()
 
     cdef int _set_out(self) except -1 nogil:

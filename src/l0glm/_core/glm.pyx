@@ -14,7 +14,8 @@ cdef enum:
     OPERATIONS_PER_ROW = 24
 
 cdef double NEAR_EDGE = 1e-4  # as a share of the furthest row's distance from it
-cdef double SWAMPED = 0.4  # the responses' squared mean, over their mean square
+cdef double UNUSUAL = 3  # dispersions, beyond the largest deviance that a row has by chance
+cdef double SWAMPED = 0.3  # the responses' squared mean, over their mean square
 
 
 cdef vectorised differentiate(
@@ -210,7 +211,7 @@ cdef class Glm(Family):
         return 0
 
     cdef bint is_swamped(self, const double* eta, double deviance, bint is_wide) noexcept nogil:
-        """Whether a few responses would mislead a search from the fit that is given.
+        """Whether a few responses would mislead a search from the fit last evaluated.
 
         On wide data, chance columns fit the largest ones. And where the variance grows as fast as
         the squared mean, a response far below its mean has no pull to match its deviance.
@@ -218,6 +219,7 @@ cdef class Glm(Family):
         cdef const double* y = self.response.y
         cdef const double* weight = self.response.weight
         cdef index n = self.response.n, lowest = 0, i
+        cdef double least = 0
         cdef Rows rows
         if is_wide and (
             self.mean_response * dot(weight, y, n) < SWAMPED * weighted_dot(y, y, weight, n)
@@ -226,10 +228,10 @@ cdef class Glm(Family):
         if self.power < 2:
             return False
         for i in range(n):
-            if weight[i] > 0 and (y[i] < y[lowest] or weight[lowest] == 0):
-                lowest = i
+            if self.score[i] < least * self.weight[i]:
+                lowest, least = i, self.score[i] / self.weight[i]
         self.describe(eta + lowest, lowest, 1, &rows)
-        return rows.deviance[0] * total(weight, n) > 2 * log(self.count) * deviance
+        return rows.deviance[0] * total(weight, n) > (2 * log(self.count) + UNUSUAL) * deviance
 
     cdef double null_predictor(self, index predictor) noexcept nogil:
         if self.is_quadratic and not self.in_pilot:

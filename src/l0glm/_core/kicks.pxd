@@ -20,6 +20,7 @@ cdef class Kicks(Workspace):
     cdef int make(self, index number) except -1 nogil
     cdef int grow(self, index extra, bint with_swaps) except -1 nogil
     cdef double overlap(self, index extra) except? -1 nogil
+    cdef int deflate(self, const index* blocks, index count, index extra) except -1 nogil
     cdef void _add(self, int kind, index argument, double barrier) noexcept nogil
     cdef int _add_pair(self) except -1 nogil
     cdef index _partner(self, index block) noexcept nogil

@@ -22,6 +22,7 @@ cdef index STAND_INS = 4  # that are tried for an entangled member
 cdef index LEAST_GROWTH = 4  # blocks
 cdef index RIDGE_CANDIDATES = 12  # outsiders, besides one for each member
 cdef double ENTANGLED = 0.3  # correlation of two estimates
+cdef double LEAST_FACTOR = 0.08  # the share of a sample of X that one of its blocks accounts for
 cdef double LATE = 2  # the barrier, in charges, given to kicks that cost much and seldom help
 cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each other
 
@@ -186,9 +187,33 @@ cdef class Kicks(Workspace):
     cdef double overlap(self, index extra) except? -1 nogil:
         """The mean share of the other outsiders that the next few entrants account for."""
         self.grow(extra, False)
-        cdef double share = share_taken(self.moves.model.first.tableau)
+        cdef index first = self.moves.working.n_mandatory
+        cdef double share = share_taken(
+            self.moves.model.first.tableau, self.moves.working.block_source + first,
+            self.moves.working.n_blocks - first,
+        )
         self.moves.restore()
         return share
+
+    cdef int deflate(self, const index* blocks, index count, index extra) except -1 nogil:
+        """Adds, one by one, those of the task's `blocks` that account for much of the others."""
+        cdef index best, block, k
+        cdef double most, share
+        for _ in range(extra):
+            best, most = -1, LEAST_FACTOR
+            for k in range(count):
+                block = self.moves.working.place[blocks[k]]
+                if not self.moves.support.chosen[block]:
+                    self.moves.make(-1, block)
+                    share = share_taken(self.moves.model.first.tableau, blocks, count)
+                    if share > most and self.moves.value < INFINITY:
+                        best, most = block, share
+                    self.moves.restore()
+            if best < 0:
+                break
+            self.moves.make(-1, best)
+            self.moves.save()
+        return 0
 
     cdef int _start_from_ridge(self) except -1 nogil:
         """Jumps to what adaptive ridge keeps of the members and the best other blocks."""

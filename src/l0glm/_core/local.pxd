@@ -26,9 +26,13 @@ cdef class LocalSearch(Workspace):
     cdef Ranked* _close_calls
     cdef index _n_close_calls  # -1 until they are listed
     cdef double* _optimism
+    cdef double* _swap_trust
+    cdef index* _kicked
 
     cdef int forget(self) except -1 nogil
     cdef int improve(self, bint thorough) except -1 nogil
+    cdef int kick_by_refits(self) except -1 nogil
+    cdef int _kick_by_refit(self, index block) except -1 nogil
     cdef int _settle(self, bint thorough) except -1 nogil
     cdef int _overshoot(self) except -1 nogil
     cdef int _prune(self, bint protect_newcomers) except -1 nogil

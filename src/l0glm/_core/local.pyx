@@ -6,6 +6,7 @@ from libc.string cimport memset
 from .memory cimport sort_ranked
 from .model cimport CLEAR_GAIN
 from .moves cimport PLENTY, Move
+from .rating cimport trust_stand_ins
 from .vmath cimport fill
 from .working_set cimport Support, scramble
 
@@ -27,6 +28,7 @@ cdef double LEAST_GAIN = 1e-6
 cdef double TIE = 1e-8  # the share of a member's worth within which a stand-in equals it
 cdef double LEAST_TRUST = 1e-9  # since zero would bar a block for good
 cdef double ACCURATE_SHARE = 1e-6  # a tableau serves until the deviance has fallen to this share
+cdef index NEAR_MISSES = 3  # that are forced in by a refit
 cdef index FIRST_STRIDE = 16  # moves before the first refit, besides one for each member
 
 
@@ -47,11 +49,15 @@ cdef class LocalSearch(Workspace):
 
     cdef int improve(self, bint thorough) except -1 nogil:
         """Takes the model to a local optimum; if `thorough`, to one that kicks do not improve."""
+        cdef double record = INFINITY  # which must fall, since ties and refits can raise the value
         self._settle(thorough)
         while (
             thorough and not self._exact and (self.has_heavy_tails or self._is_tiny())
-            and self._overshoot()
+            and self.model.value < record - CLEAR_GAIN
         ):
+            record = self.model.value
+            if not self._overshoot():
+                break
             self._settle(True)
         return 0
 
@@ -248,10 +254,14 @@ cdef class LocalSearch(Workspace):
         cdef index member, block, count, k
         cdef double base = self.moves.value, margin = self._margin(MARGIN), dropped, apart
         cdef Move[SWAPS_PER_MEMBER] close
+        cdef bint is_single = self.working.scalar and self.model.n_channels == 1
+        self.doubles(&self._swap_trust, self.working.n_blocks)
         for member in range(self.moves.support.count):
             block, count = self.moves.support.members[member], 0
             dropped = self.moves.value_without(block) + self.moves.toll[block]
-            self.moves.rate(block, self.moves.trust)
+            if is_single:
+                trust_stand_ins(self.model.first.tableau, block, self.moves.trust, self._swap_trust)
+            self.moves.rate(block, self._swap_trust if is_single else self.moves.trust)
             while count < SWAPS_PER_MEMBER:
                 close[count].value = base + margin
                 if not self.moves.pick(block, &close[count]):
@@ -317,6 +327,44 @@ cdef class LocalSearch(Workspace):
                 return True
         self.model.refit(self._incumbent)
         return self._stand_at_model()
+
+    cdef int kick_by_refits(self) except -1 nogil:
+        """Evicts each member and forces each of the nearest misses in, from a refit every time.
+
+        Returns whether that improved the model, which must be at a local optimum.
+        """
+        cdef double before = self.model.value
+        cdef index size = self.model.support.count, count = size, k, block
+        self._incumbent.assign(self.model.support)
+        self.indices(&self._kicked, size + NEAR_MISSES)
+        for k in range(size):
+            self._kicked[k] = self._incumbent.members[k]
+        sort_ranked(self._close_calls, max(self._n_close_calls, 0))
+        for k in range(self._n_close_calls if size < self.moves.cap else 0):
+            block = self._close_calls[k].item
+            if count < size + NEAR_MISSES and not self._incumbent.chosen[block]:
+                self._kicked[count] = block
+                count += 1
+        for k in range(count):
+            if self._kick_by_refit(self._kicked[k]) and self.model.value < before - CLEAR_GAIN:
+                return True
+        if count:
+            self.model.refit(self._incumbent)
+        return False
+
+    cdef int _kick_by_refit(self, index block) except -1 nogil:
+        """Descends from the incumbent with this block held out or in. False if that is invalid."""
+        cdef double trust = self.moves.trust[block]
+        self.moves.support.assign(self._incumbent)
+        self.moves.support.toggle(block)
+        if not self.model.refit(self.moves.support) or self.model.value == INFINITY:
+            return False
+        self.moves.trust[block] = self.moves.selectable[block] = 0
+        self.moves.locked[block] = True
+        self._settle(False)
+        self.moves.trust[block], self.moves.selectable[block] = trust, 1
+        self.moves.locked[block] = False
+        return True
 
     cdef int _prune(self, bint protect_newcomers) except -1 nogil:
         """Drops one block at a time, each confirmed."""

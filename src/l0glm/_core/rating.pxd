@@ -9,7 +9,11 @@ cdef bint may_replace(
 cdef double best_pair(Tableau tableau, const double* trust, index* pair) except -1 nogil
 cdef double pair_gain(Tableau tableau, index a, index b) except? -1 nogil
 cdef double likeness(Tableau tableau, index member) noexcept nogil
-cdef double share_taken(Tableau tableau) noexcept nogil
+cdef double share_explained(Tableau tableau) noexcept nogil
+cdef double share_taken(Tableau tableau, const index* blocks, index count) noexcept nogil
+cdef void trust_stand_ins(
+    Tableau tableau, index member, const double* trust, double* out
+) noexcept nogil
 cdef double kinship(Tableau tableau, index a, index b) noexcept nogil
 
 

@@ -217,16 +217,41 @@ cdef double likeness(Tableau tableau, index member) noexcept nogil:
     return 1 - least
 
 
-cdef double share_taken(Tableau tableau) noexcept nogil:
-    """The mean share of their squares that outsiders have lost since the tableau was saved."""
+cdef void trust_stand_ins(
+    Tableau tableau, index member, const double* trust, double* out
+) noexcept nogil:
+    """A single column's add tests what the member lacks. That says little of a close stand-in."""
+    cdef Margins margins = margins_without(tableau, member)
+    cdef index j
+    for j in range(tableau.size):
+        out[j] = 1 if trust[j] and 2 * tableau.diagonal[j] < square_at(&margins, j) else trust[j]
+
+
+cdef double share_explained(Tableau tableau) noexcept nogil:
+    """The mean share of outsiders that the model accounts for, by their first entries."""
+    cdef double explained = 0
+    cdef index outsiders = 0, block, j
+    for block in range(tableau.working.n_blocks):
+        j = first_coefficient(tableau.working, block)
+        if may_enter(tableau, j):
+            explained += 1 - tableau.diagonal[j] / tableau.gram.squares[
+                tableau.working.square_start[block]
+            ]
+            outsiders += 1
+    return explained / max(outsiders, 1)
+
+
+cdef double share_taken(Tableau tableau, const index* blocks, index count) noexcept nogil:
+    """The same for the entrants since the tableau was saved, among these of the task's blocks."""
     cdef const double* before = tableau.saved.numbers + tableau.stride
     cdef double taken = 0
-    cdef index count = 0, j
-    for j in range(tableau.size):
+    cdef index outsiders = 0, k, j
+    for k in range(count):
+        j = first_coefficient(tableau.working, tableau.working.place[blocks[k]])
         if may_enter(tableau, j) and before[j] > 0:
             taken += 1 - tableau.diagonal[j] / before[j]
-            count += 1
-    return taken / max(count, 1)
+            outsiders += 1
+    return taken / max(outsiders, 1)
 
 
 cdef double kinship(Tableau tableau, index a, index b) noexcept nogil:

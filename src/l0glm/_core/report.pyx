@@ -7,7 +7,6 @@ from libc.string cimport memset
 from .family cimport OVERDISPERSED_Z, scaled
 from .linalg cimport cholesky, solve_lower
 from .memory cimport address
-from .task cimport Goal
 from .vmath cimport copy, dot, fill, zero
 
 import numpy as np
@@ -73,7 +72,9 @@ cdef class Report(Workspace):
         statistics[<int>IS_VALID] = channel.begin_refit(model.support, count, False, model.has_gram)
         if not statistics[<int>IS_VALID]:
             return 0
-        if (<Goal>model.penalty.goal).prior and not channel.working.bounded:
+        if not channel.working.bounded and (
+            channel.family.can_separate or not channel.family.has_invalid_predictors
+        ):
             self._drop_aliased(channel)
         channel.newton.converge(TOLERANCE)
         channel.finish_at_edge(TOLERANCE)
@@ -109,7 +110,7 @@ cdef class Report(Workspace):
         return 0
 
     cdef int _drop_aliased(self, Channel channel) except -1 nogil:
-        """The prior has shared a slope among collinear columns. Restarts Newton without the later.
+        """If collinear columns share a slope, as under a prior, restarts Newton without the later.
 
         They are told apart at the empty model, where no row's weight has vanished.
         """

@@ -24,6 +24,7 @@ cdef class Screen(Workspace):
 
     cdef void forget_survey(self) noexcept nogil
     cdef index everything(self) except -1 nogil
+    cdef index at_intervals(self, index wanted) except -1 nogil
     cdef index by_marginal(self, const float* marginal, index wanted) except -1 nogil
     cdef index by_check(self, index wanted, double surcharge, double reach) except -1 nogil
     cdef index by_adds(self, index wanted, double reach) except -1 nogil

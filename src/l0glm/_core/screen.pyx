@@ -6,6 +6,7 @@ from .channel cimport Channel
 from .memory cimport keep_lowest, sort_ranked
 from .pairs cimport SAMPLED_ROWS
 from .task cimport block_class, block_column, block_length
+from .working_set cimport scramble
 
 cdef index MOST_PAIRED = 1 << 15  # columns; among more, the pair finder's sample takes real memory
 cdef index MOST_HIDDEN = 8  # blocks behind outliers that earn a refit,
@@ -55,6 +56,16 @@ cdef class Screen(Workspace):
         for block in range(self.task.n_blocks):
             self.blocks[count] = block
             count += self._is_eligible(block)
+        return count
+
+    cdef index at_intervals(self, index wanted) except -1 nogil:
+        """Lists blocks from all over X, whatever they gain. Some may have been admitted."""
+        wanted = min(wanted, self.task.n_blocks)
+        cdef index count = 0, step = self.task.n_blocks // max(wanted, 1), block, k
+        self.indices(&self.blocks, wanted)
+        for k in range(wanted):  # unevenly, lest the intervals match a period of X
+            block = self.blocks[count] = k * step + scramble(k) % step
+            count += self.working.place[block] > 0 or self._is_eligible(block)
         return count
 
     cdef int _open_list(self, index wanted) except -1 nogil:

@@ -8,7 +8,7 @@ from .vmath cimport index
 
 cdef double LEAST_SHRINK = 1e-30  # of the empty model's dispersion: the fit is exact long before
 # If the prior costs a model this much, in -2 loglik, it may favour a neighbour, or a distant model.
-cdef double FELT = 0.05, HEAVY = 3
+cdef double FELT = 0.05, HEAVY = 3, HEAVY_SHARE = 0.02
 
 
 cdef class Selector:
@@ -23,7 +23,9 @@ cdef class Selector:
         cdef double rise = self._prior.impose(goal.prior) if goal.prior else 0
         if goal.method == SEARCH and FELT < rise < INFINITY:
             self.explorer.local.forget()
-            self.explorer.converge(thorough and rise > HEAVY)
+            self.explorer.converge(
+                thorough and rise > max(HEAVY, HEAVY_SHARE * self.model.first.deviance)
+            )
         return 0
 
     cdef int _apply_method(self, Goal goal, bint thorough) except -1 nogil:
