@@ -7,6 +7,7 @@ from libc.string cimport memset
 from .family cimport OVERDISPERSED_Z, scaled
 from .linalg cimport cholesky, solve_lower
 from .memory cimport address
+from .task cimport Goal
 from .vmath cimport copy, dot, fill, zero
 
 import numpy as np
