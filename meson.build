@@ -10,9 +10,13 @@ project(
 
 py = import('python').find_installation(pure: false)
 
+skipped = ['_core', '__pycache__']
+foreach package : ['_api', '_base', '_data', '_report', '_resample', '_run', '_spec']
+  skipped += package / '__pycache__'
+endforeach
 install_subdir(
   'src/l0glm',
   install_dir: py.get_install_dir(),
-  exclude_directories: ['_core', '__pycache__'],
+  exclude_directories: skipped,
 )
 subdir('src/l0glm/_core')

@@ -20,7 +20,7 @@ from unittest import mock
 import numpy as np
 
 import l0glm
-from l0glm import _streamed
+from l0glm._data import streamed as _streamed
 from problems import PROBLEMS, spike_train
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

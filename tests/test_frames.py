@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import l0glm
-from l0glm._inputs import as_matrix
+from l0glm._data.readers import as_matrix
 
 LIBRARIES = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 

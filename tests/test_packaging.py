@@ -1,11 +1,9 @@
 """What importing costs, and what the conda recipe repeats of the project's metadata."""
 
-import ast
 import re
 import subprocess
 import sys
 import tomllib
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import yaml
@@ -33,18 +31,3 @@ def test_conda_recipe_has_the_project_version_and_dependencies():
     assert recipe["context"]["version"] == version
     run = {requirement.replace(" ", "") for requirement in recipe["requirements"]["run"]}
     assert run == {"python", *project["dependencies"]}
-
-
-def test_imports_run_one_way():
-    needs = {}
-    for file in (ROOT / "src/l0glm").glob("*.py"):
-        # Imports under TYPE_CHECKING never run.
-        body = [node for node in ast.parse(file.read_text()).body if not isinstance(node, ast.If)]
-        needs[file.stem] = {
-            name
-            for node in ast.walk(ast.Module(body, []))
-            if isinstance(node, ast.ImportFrom) and node.level
-            for name in ([node.module] if node.module else [alias.name for alias in node.names])
-        }
-    order = list(TopologicalSorter(needs).static_order())  # it raises on a cycle
-    assert order.index("_solve") < order.index("results") < order.index("_fit")

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from l0glm._core import callback
-from l0glm._matrix import in_memory
+from l0glm._data.matrix import in_memory
 
 LAYOUTS = {
     "by rows": np.ascontiguousarray,

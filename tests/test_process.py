@@ -18,7 +18,9 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import l0glm
-from l0glm import _resources, _solve, _threads
+from l0glm._run import resources as _resources
+from l0glm._run import solver as _solve
+from l0glm._run import threads as _threads
 from simulation import FAMILIES, simulate, spectrum
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -267,7 +269,7 @@ def test_a_request_that_cannot_fit_is_refused_before_x_is_read(options, advice, 
 
 
 def test_a_small_x_with_a_given_cap_is_refused_too_if_its_classes_need_too_much(monkeypatch):
-    monkeypatch.setattr("l0glm._solve.memory_limit", lambda: 1e6)
+    monkeypatch.setattr("l0glm._run.solver.memory_limit", lambda: 1e6)
     X, y = np.arange(600.0)[:, None], np.arange(600) // 2
     with pytest.raises(MemoryError, match="fewer classes"):
         l0glm.fit(X, y, "multinomial", max_features=1)

@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.linear_model import lasso_path
 
 import l0glm
-from l0glm._lasso import lasso_supports
-from l0glm._problem import Problem
+from l0glm._resample.lasso import lasso_supports
+from l0glm._spec.problem import Problem
 from reference import reference_fit
 from simulation import FAMILIES, label, simulate
 

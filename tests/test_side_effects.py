@@ -13,7 +13,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import l0glm
-from l0glm._threads import serial_blas
+from l0glm._run.threads import serial_blas
 
 
 def blas_threads():

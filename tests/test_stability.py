@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import l0glm
-from l0glm._resampling import Resampler
+from l0glm._resample.resampler import Resampler
 from simulation import FAMILIES, label, simulate
 
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
 
 import l0glm
 from l0glm import criteria, families
-from l0glm._resampling import Resampler
+from l0glm._resample.resampler import Resampler
 from simulation import FAMILIES, label, simulate, spectrum
 
 LABELS = np.arange(200) % 4

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import criteria, families
-from ._fit import fit, nnpois
-from ._formula import from_formula
-from ._select import select
-from ._solve import ConvergenceWarning
-from ._stability import Stability, stability
-from ._tune import tune
-from ._tuning import Tuning
+from ._api.fit import fit, nnpois
+from ._api.formula import from_formula
+from ._api.select import select
+from ._api.stability import Stability, stability
+from ._api.tune import tune
+from ._api.tuning_result import Tuning
+from ._run.solver import ConvergenceWarning
 from .criteria import preset_lambda
 from .results import Fit
 

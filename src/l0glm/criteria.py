@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from ._checks import Floats, flag, number, one_of
+from ._base.checks import Floats, flag, number, one_of
 
 __all__ = [
     "AIC", "BIC", "EAIC", "EAICC", "EBIC", "GIC", "MAIC", "MAIC2", "MBIC", "MBIC2", "RIC",

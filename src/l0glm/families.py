@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _responses
-from ._checks import Floats, Mask, finite_floats, number, one_of, require
+from ._base.checks import Floats, Mask, finite_floats, number, one_of, require
 from ._core import cox, distributions, multinomial, negative_binomial, ordinal
-from ._responses import Response
+from ._data import responses
+from ._data.responses import Response
 
 # Also the registry: a family listed here can be asked for by its name.
 __all__ = [
@@ -83,7 +83,7 @@ class Binomial(Family):
     separable = True
 
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
-        return _responses.binary_or_proportions(y, proportions=weighted or not self.has_likelihood)
+        return responses.binary_or_proportions(y, proportions=weighted or not self.has_likelihood)
 
     def kernel(self, link: str, response: Response) -> Any:
         return distributions.Binomial(link)
@@ -196,7 +196,7 @@ class _Classes(Family):
     rowwise = False
 
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
-        return _responses.class_numbers(y, present, self.name)
+        return responses.class_numbers(y, present, self.name)
 
 
 def _n_classes(response: Response) -> int:
@@ -255,7 +255,7 @@ class Cox(Family):
         one_of(self.ties, "ties", ("efron", "breslow"))
 
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
-        return _responses.survival(y, present, self.strata)
+        return responses.survival(y, present, self.strata)
 
     def n_intercepts(self, response: Response, intercept: bool) -> int:
         return 0

@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from . import _plots, _predict, _scores, _state, criteria, families
-from ._checks import Floats, Indices
-from ._columns import default_names
-from ._layout import Layout
-from ._problem import Problem, check_options
-from ._responses import EventTimes
-from ._solution import Solution
-from ._solve import report_failures, warn_of_few_clusters
-from ._summary import Summary, summarise
+from . import criteria, families
+from ._base.checks import Floats, Indices
+from ._data.responses import EventTimes
+from ._report import pickling, plots, predict
+from ._report import scores as _scores
+from ._report.summary import Summary, summarise
+from ._run.solution import Solution
+from ._run.solver import report_failures, warn_of_few_clusters
+from ._spec.columns import default_names
+from ._spec.model_spec import ModelSpec
+from ._spec.problem import Problem, check_options
 
 __all__ = ["Fit"]
 
@@ -33,7 +35,7 @@ class Fit:
     Members described as per channel are scalars if y had one dimension, and arrays if it had two.
     """
 
-    _layout: Layout
+    _spec: ModelSpec
     _criterion: criteria.Criterion
     _solution: Solution
     _explicit_cap: bool
@@ -41,17 +43,17 @@ class Fit:
 
     def __init__(
         self,
-        layout: Layout,
+        spec: ModelSpec,
         criterion: criteria.Criterion,
         solution: Solution,
         *,
         explicit_cap: bool,
         event_times: EventTimes | None,
     ) -> None:
-        if isinstance(layout.family, families.Cox):
-            layout = replace(layout, family=replace(layout.family, strata=None))
+        if isinstance(spec.family, families.Cox):
+            spec = replace(spec, family=replace(spec.family, strata=None))
         vars(self).update(
-            _layout=layout,
+            _spec=spec,
             _criterion=criterion,
             _solution=solution,
             _explicit_cap=explicit_cap,
@@ -65,23 +67,23 @@ class Fit:
         raise AttributeError(f"a Fit is immutable: {name} cannot be deleted")
 
     def __getstate__(self) -> dict[str, Any]:
-        return _state.pack(vars(self))
+        return pickling.pack(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_state.unpack(state))
+        vars(self).update(pickling.unpack(state))
 
     def __repr__(self) -> str:
         shown = ", ".join(self.selected[:8]) + (", ..." if len(self.support) > 8 else "")
         return (
             f"<Fit: {self.family.name}, {len(self.support)} of "
-            f"{self._layout.blocks.n_columns} columns [{shown}]>"
+            f"{self._spec.blocks.n_columns} columns [{shown}]>"
         )
 
     def _with_classes(self, classes: NDArray[Any]) -> Fit:
         """For a caller that fitted the classes' numbers."""
-        layout = replace(self._layout, classes=classes.copy())
+        spec = replace(self._spec, classes=classes.copy())
         return Fit(
-            layout,
+            spec,
             self._criterion,
             self._solution,
             explicit_cap=self._explicit_cap,
@@ -89,15 +91,15 @@ class Fit:
         )
 
     def _per_channel(self, values: NDArray[Any]) -> Any:
-        if self._layout.has_channels:
-            return _read_only(np.broadcast_to(values, self._layout.n_channels))
+        if self._spec.has_channels:
+            return _read_only(np.broadcast_to(values, self._spec.n_channels))
         return values[0].item()
 
     @cached_property
     def _entry_values(self) -> Floats:
         """For each entry of the solution: its coefficient or, for multinomial, one per class."""
         if isinstance(self.family, families.Multinomial):
-            values: Floats = self._solution.coef @ self.family.contrasts(self._layout.width + 1).T
+            values: Floats = self._solution.coef @ self.family.contrasts(self._spec.width + 1).T
             return values
         return self._solution.coef[:, 0]
 
@@ -112,12 +114,12 @@ class Fit:
     @property
     def family(self) -> families.Family:
         """The family object."""
-        return self._layout.family
+        return self._spec.family
 
     @property
     def link(self) -> str:
         """The link's name."""
-        return self._layout.link
+        return self._spec.link
 
     @property
     def penalty(self) -> criteria.Criterion:
@@ -127,18 +129,18 @@ class Fit:
     @property
     def classes(self) -> NDArray[Any] | None:
         """The labels of y in the order used; for binomial, the second is the positive class."""
-        return None if self._layout.classes is None else _read_only(self._layout.classes)
+        return None if self._spec.classes is None else _read_only(self._spec.classes)
 
     @cached_property
     def coef(self) -> Floats:
         """In X's units: (p,), or (p, channels), or (p, classes) with rows that sum to zero."""
-        solution, layout, values = self._solution, self._layout, self._entry_values
+        solution, spec, values = self._solution, self._spec, self._entry_values
         real = solution.column >= 0
-        if layout.has_channels:
-            coef = np.zeros((layout.blocks.n_columns, layout.n_channels))
+        if spec.has_channels:
+            coef = np.zeros((spec.blocks.n_columns, spec.n_channels))
             coef[solution.column[real], solution.channel[real]] = values[real]
         else:
-            coef = np.zeros((layout.blocks.n_columns, *values.shape[1:]))
+            coef = np.zeros((spec.blocks.n_columns, *values.shape[1:]))
             coef[solution.column[real]] = values[real]
         return _read_only(coef)
 
@@ -149,8 +151,8 @@ class Fit:
             return _read_only(self._solution.extras[0] - self._centring)
         if isinstance(self.family, families.Multinomial):
             return _read_only(self._entry_values[0])
-        values = np.zeros(self._layout.n_channels)
-        if self._layout.has_intercept:
+        values = np.zeros(self._spec.n_channels)
+        if self._spec.has_intercept:
             first = self._solution.column < 0
             values[self._solution.channel[first]] = self._entry_values[first]
         return self._per_channel(values)
@@ -158,8 +160,8 @@ class Fit:
     @cached_property
     def support(self) -> Indices:
         """Sorted indices of the model's columns, mandatory ones too; with channels, of any."""
-        chosen = self._solution.column[_scores.selected_entries(self._layout, self._solution)]
-        blocks = self._layout.blocks
+        chosen = self._solution.column[_scores.selected_entries(self._spec, self._solution)]
+        blocks = self._spec.blocks
         if blocks.group_of is not None:
             chosen = np.flatnonzero(np.isin(blocks.group_of, blocks.containing(chosen)))
         return _read_only(np.union1d(chosen, blocks.mandatory))
@@ -167,10 +169,10 @@ class Fit:
     @property
     def feature_names(self) -> list[str]:
         """The names of all columns; x0, x1, ... unless X had names."""
-        return list(self._layout.names or default_names(self._layout.blocks.n_columns))
+        return list(self._spec.names or default_names(self._spec.blocks.n_columns))
 
     def _names_of(self, columns: Indices) -> list[str]:
-        names = self._layout.names
+        names = self._spec.names
         return [f"x{j}" if names is None else names[j] for j in columns]
 
     @property
@@ -183,7 +185,7 @@ class Fit:
         """The constant λ, or None if the criterion has none; an array if channels differ in n."""
         if not self._criterion.is_constant:
             return None
-        values = _scores.lambdas(self._layout, self._criterion)
+        values = _scores.lambdas(self._spec, self._criterion)
         return float(values[0]) if (values == values[0]).all() else values
 
     @property
@@ -205,8 +207,8 @@ class Fit:
         It is 1 in a family without one, unless the default criterion has allowed for
         overdispersion.
         """
-        if self._layout.dispersion is not None:
-            return self._per_channel(self._layout.dispersion)
+        if self._spec.dispersion is not None:
+            return self._per_channel(self._spec.dispersion)
         if self.family.dispersion == "none":
             allowed_for = self._solution.overdispersed & isinstance(self.penalty, criteria.EAICC)
             return self._per_channel(np.where(allowed_for, self._solution.pearson, 1.0))
@@ -227,12 +229,12 @@ class Fit:
     @property
     def n_parameters(self) -> int:
         """Nonzero selectable and all mandatory coefficients, and estimated dispersions."""
-        return int(_scores.parameter_counts(self._layout, self._solution).sum())
+        return int(_scores.parameter_counts(self._spec, self._solution).sum())
 
     def criterion(self, name: criteria.Penalty | None = None) -> float:
         """−2 loglik plus the penalty of this criterion, or of the fit's own."""
         criterion = self._criterion if name is None else criteria.resolve(name, "name")
-        return -2 * self.loglik + _scores.total_penalty(self._layout, self._solution, criterion)
+        return -2 * self.loglik + _scores.total_penalty(self._spec, self._solution, criterion)
 
     @property
     def aic(self) -> float:
@@ -292,7 +294,7 @@ class Fit:
         solution = self._solution
         if self._explicit_cap:
             return self._per_channel(
-                solution.at_cap & (solution.size < self._layout.blocks.n_selectable())
+                solution.at_cap & (solution.size < self._spec.blocks.n_selectable())
             )
         return self._per_channel(solution.wants_more)
 
@@ -324,7 +326,7 @@ class Fit:
         strata
             For "survival", each row's stratum if the fit had strata.
         """
-        prediction: NDArray[Any] = _predict.predict(self, X, offset, kind, times, strata)
+        prediction: NDArray[Any] = predict.predict(self, X, offset, kind, times, strata)
         return prediction
 
     def summary(
@@ -355,23 +357,23 @@ class Fit:
         column as a spike at its apex.
         """
         if X is not None and y is not None:
-            return _plots.plot_signal(self, X, y, offset, channel, ax)
+            return plots.plot_signal(self, X, y, offset, channel, ax)
         if X is not None or y is not None or offset is not None or channel != 0:
             raise TypeError(
                 "plot takes X and y together, offset and channel only with them, and ax by keyword"
             )
-        return _plots.plot_coefficients(self, ax)
+        return plots.plot_coefficients(self, ax)
 
 
 def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution) -> Fit:
-    layout = problem.layout
-    report_failures(layout, solution)
-    warn_of_few_clusters(layout, criterion)
+    spec = problem.spec
+    report_failures(spec, solution)
+    warn_of_few_clusters(spec, criterion)
     risk_sets = problem.response.risk_sets
     if risk_sets is not None and sparse.issparse(problem.matrix.data):
         solution = _about_the_means(problem, solution)
     return Fit(
-        layout,
+        spec,
         criterion,
         solution,
         explicit_cap=problem.max_features is not None,

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from . import families
-from ._checks import (
+from ._api.fit import fit
+from ._base.checks import (
     Floats,
     as_array,
     encode_labels,
@@ -16,10 +17,9 @@ from ._checks import (
     refuse_missing_labels,
     require,
 )
-from ._containers import collected
-from ._extras import import_extra
-from ._fit import fit
-from ._labelled import (
+from ._base.containers import collected
+from ._base.extras import import_extra
+from ._data.labels import (
     check_aligned,
     column_labels,
     held_frame,
@@ -27,7 +27,7 @@ from ._labelled import (
     is_frame,
     pandas_index,
 )
-from ._responses import ordinal_order
+from ._data.responses import ordinal_order
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")
@@ -114,7 +114,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: Any, kind: Any, offset: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        X, encoding = _held(X), self.result_._layout.encoding
+        X, encoding = _held(X), self.result_._spec.encoding
         is_encoded = is_frame(X) and encoding is not None
         X = validate_data(
             self, X, reset=False, skip_check_array=is_encoded, accept_sparse=["csr", "csc"]
@@ -263,7 +263,7 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         chances = self._predict(X, "response", offset)
         if chances.ndim == 1:
             return np.column_stack([1 - chances, chances])
-        return chances[:, np.argsort(self.result_._layout.classes)]
+        return chances[:, np.argsort(self.result_._spec.classes)]
 
     def decision_function(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """The log-odds of the second of two classes, or else a score for each class."""

@@ -1,0 +1,117 @@
+"""A Dask y with many channels: each chunk of them is a fit of its own, and these are joined."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import as_array
+from .._base.containers import is_dask_array
+from .._data.streamed import spans, with_known_chunks
+from .._run.progress import Progress
+from .._run.solution import Solution
+from .._run.solver import report_failures, select_model, warn_of_few_clusters
+from .._run.threads import resolve_threads
+from .._spec.model_spec import ModelSpec
+from .._spec.problem import BY_CHANNEL, Problem
+from ..criteria import Criterion
+from ..results import Fit
+
+Part = tuple[ModelSpec, Solution]
+
+
+def fit_by_chunk(
+    X: Any,
+    y: Any,
+    criterion: Criterion,
+    options: dict[str, Any],
+    n_threads: int | None,
+    progress: object,
+) -> Fit:
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    y = with_known_chunks(y)
+    by_channel = _by_channel(options, y.shape[1])
+    shared = {name: value for name, value in options.items() if name not in by_channel}
+    pieces = [
+        (span.start, y[:, span], {name: values[..., span] for name, values in by_channel.items()})
+        for span in spans(y.chunks[1])
+        if span.stop > span.start
+    ]
+    solver = partial(_solve_chunk, criterion, shared)
+    parts: list[Part] = []
+    with Progress(progress, y.shape[1], "channel") as bar:
+        if is_dask_array(X) or isinstance(X, np.memmap):
+            # X may not fit on a worker, so each chunk of y comes here, and X is read as ever.
+            for first, *data in pieces:
+                bar.update(first)
+                parts.append(solver(X, n_threads, first, *compute(*data)))
+        else:
+            # Dask runs a task per thread already. X goes once to each worker that needs it.
+            task = delayed(solver, pure=False)
+            X, threads = delayed(X, pure=False, traverse=False), n_threads or 1
+            parts += compute(*(task(X, threads, *piece) for piece in pieces))
+    spec, solution = _join(parts)
+    report_failures(spec, solution)
+    warn_of_few_clusters(spec, criterion)
+    explicit_cap = options["max_features"] is not None
+    return Fit(spec, criterion, solution, explicit_cap=explicit_cap, event_times=None)
+
+
+def _by_channel(options: dict[str, Any], channels: int) -> dict[str, Any]:
+    found = {}
+    for name, dimensions in BY_CHANNEL.items():
+        values = options[name]
+        values = with_known_chunks(values) if is_dask_array(values) else as_array(values, name)
+        if values.ndim == dimensions and values.shape[-1] > 1:
+            if values.shape[-1] != channels:
+                raise ValueError(
+                    f"{name} has shape {values.shape}, which does not suit {channels} channels"
+                )
+            found[name] = values
+    return found
+
+
+def _solve_chunk(
+    criterion: Criterion,
+    shared: dict[str, Any],
+    X: Any,
+    n_threads: int | None,
+    first: int,
+    y: Any,
+    own: dict[str, Any],
+) -> Part:
+    try:
+        problem = Problem(X, y, **shared, **own)
+        return problem.spec, select_model(problem, criterion, resolve_threads(n_threads))
+    except ValueError as error:
+        if first == 0:
+            raise
+        raise ValueError(f"{error}, counting channels from {first}") from None
+
+
+def _join(parts: Sequence[Part]) -> Part:
+    specs, solutions = zip(*parts, strict=True)
+    counts = [spec.n_channels for spec in specs]
+    for spec in specs:
+        if not np.array_equal(spec.classes, specs[0].classes):
+            raise ValueError(
+                f"y must have the same two labels in every chunk, but has {specs[0].classes} "
+                f"and {spec.classes}"
+            )
+
+    def per_channel(name: str) -> Any:
+        values = [getattr(spec, name) for spec in specs]
+        if values[0] is None:
+            return None
+        return np.concatenate(list(map(np.broadcast_to, values, counts, strict=True)))
+
+    spec = replace(
+        specs[0],
+        n_channels=sum(counts),
+        **{name: per_channel(name) for name in ("n", "trials", "dispersion")},
+    )
+    return spec, Solution.side_by_side(solutions)

@@ -1,0 +1,1 @@
+"""Argument checks, optional imports and warnings, which every layer uses."""

@@ -1,0 +1,1 @@
+"""Reads X and y in the forms that they come in."""

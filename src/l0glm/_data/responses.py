@@ -1,0 +1,169 @@
+"""The forms that y takes: numbers, labels and survival times."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.checks import Floats, Indices, as_array, encode_labels, finite_floats, require
+from .labels import declared_levels, in_declared_order
+
+_MANY_CLASSES = 1000
+SAME_TIME = 1e-9  # relative; a difference of two dates or ages carries their rounding errors
+
+
+@dataclass(frozen=True)
+class EventTimes:
+    """The distinct event times, falling within each stratum."""
+
+    times: Floats
+    stratum_ends: Indices
+    strata: NDArray[Any] | None  #: the labels of the strata that have events
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """The rows at risk of an event, by stratum and falling time, in runs ending at event times."""
+
+    order: Indices
+    tie_ends: Indices
+    events: EventTimes
+
+
+@dataclass(frozen=True)
+class Response:
+    """`values` has length n, or shape n x channels."""
+
+    values: Floats
+    classes: NDArray[Any] | None = None
+    risk_sets: RiskSets | None = None
+
+
+def single_column(y: object, family: str) -> NDArray[Any]:
+    array = as_array(y, "y")
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(
+            f"y must be one column of labels for the {family} family, which has no channels, "
+            f"but has shape {array.shape}"
+        )
+    return array
+
+
+def binary_or_proportions(y: object, *, proportions: bool) -> Response:
+    """With two labels, the later in declared or else sorted order is the positive class."""
+    array, order = as_array(y, "y"), declared_levels(y, ordered_only=True)
+    if array.dtype.kind == "b" and order is None:
+        return Response(array.astype(np.float64), np.array([False, True]))
+    if array.dtype.kind in "iuf" and order is None:
+        values = finite_floats(array, "y")
+        if ((values == 0) | (values == 1)).all():
+            return Response(values, np.array([0, 1], array.dtype))
+        if proportions and ((values >= 0) & (values <= 1)).all():
+            return Response(values, np.array([0, 1]))
+    labels, codes = in_declared_order(*encode_labels(array, "y"), order)
+    if len(labels) == 2:
+        return Response(codes.astype(np.float64), labels)
+    if array.dtype.kind in "iuf" and order is None:
+        if array.shape[1:] == (2,) and (values >= 0).all() and (values > 1).any():
+            raise ValueError(
+                "y has two columns of counts, but columns are channels here: for successes and "
+                "failures, pass y = successes / trials and weights = trials"
+            )
+        require((values >= 0) & (values <= 1), values, "y", "0 or 1, two labels or a proportion")
+        require(
+            (values == 0) | (values == 1), values, "y",
+            "0 or 1, unless weights gives the trials or the family is quasibinomial",
+        )  # fmt: skip
+    shown = ", ".join(map(str, labels[:5]))
+    raise ValueError(
+        f"y must have two labels for the binomial family, but has {len(labels)}: {shown}"
+    )
+
+
+def ordinal_order(y: object, labels: NDArray[Any]) -> list[Any] | None:
+    """The declared order, which text must have: the alphabet puts "high" before "low"."""
+    order = declared_levels(y)
+    if isinstance(labels[0], (str, bytes)) and declared_levels(y, ordered_only=True) is None:
+        # An unordered categorical counts only if someone has arranged its categories.
+        words = list(map(str, order or ()))
+        if words == sorted(words):
+            raise ValueError(
+                f"y is text ({', '.join(map(str, labels[:5]))}), which has no order for the "
+                "ordinal family: pass an ordered categorical, or numbers"
+            )
+    return order
+
+
+def class_numbers(y: object, present: NDArray[np.bool_], family: str) -> Response:
+    """Classes are those of the rows that are present, in declared or else sorted order."""
+    labels, codes = encode_labels(single_column(y, family), "y")
+    order = (
+        ordinal_order(y, labels) if family == "ordinal" else declared_levels(y, ordered_only=True)
+    )
+    labels, codes = in_declared_order(labels, codes, order)
+    seen = np.bincount(codes[present], minlength=len(labels)) > 0
+    if seen.sum() < 2:
+        raise ValueError(f"y must have at least two classes for the {family} family")
+    if len(labels) > max(_MANY_CLASSES, len(codes) / 2):
+        raise ValueError(
+            f"y looks continuous: it has {len(labels)} classes in {len(codes)} rows, "
+            f"too many for the {family} family"
+        )
+    return Response(np.maximum(seen.cumsum() - 1, 0)[codes].astype(np.float64), labels[seen])
+
+
+def survival(y: object, present: NDArray[np.bool_], strata: object) -> Response:
+    """The values are event indicators."""
+    array = as_array(y, "y")
+    if array.dtype.names and len(array.dtype.names) == 2:
+        fields = sorted(array.dtype.names, key=lambda name: array.dtype[name].kind == "b")
+        array = np.column_stack([array[name] for name in fields])
+    if array.ndim != 2 or array.shape[1] != 2:
+        raise ValueError(
+            f"y must have two columns, time and event, for the cox family, not shape {array.shape}"
+        )
+    time, event = finite_floats(array[:, 0], "y's time"), finite_floats(array[:, 1], "y's event")
+    require(time >= 0, time, "y's time", "nonnegative")
+    require((event == 0) | (event == 1), event, "y's event (its second column)", "0 or 1")
+    if not event[present].any():
+        raise ValueError("y has no events, so the cox family has nothing to fit")
+    labels, codes = None, np.zeros(len(time), np.intp)
+    if strata is not None:
+        labels, codes = encode_labels(strata, "strata")
+        if codes.shape != time.shape:
+            raise ValueError(f"strata must have shape {time.shape}, but has shape {codes.shape}")
+    return Response(event, risk_sets=_risk_sets(_tied(time), event, codes, labels, present))
+
+
+def _tied(time: Floats) -> Floats:
+    """Times that differ by rounding alone become the earliest of them."""
+    rising = np.sort(time)
+    gaps = np.diff(rising)
+    is_new = gaps > SAME_TIME * rising[1:]
+    if rising[0] == 0:  # which has no scale of its own
+        is_new &= rising[1:] > 1e-3 * SAME_TIME * rising[len(rising) // 2]
+    if not gaps[~is_new].any() or (rising == np.rint(rising)).all():  # whole numbers are exact
+        return time
+    firsts = rising[np.append(True, is_new)]
+    return firsts[np.searchsorted(firsts, time, "right") - 1]
+
+
+def _risk_sets(
+    time: Floats, event: Floats, codes: Indices, labels: NDArray[Any] | None,
+    present: NDArray[np.bool_],
+) -> RiskSets:  # fmt: skip
+    failed = present & (event > 0)
+    first_event = np.full(codes.max() + 1, np.inf)
+    np.minimum.at(first_event, codes[failed], time[failed])
+    rows = np.flatnonzero(present & (time >= first_event[codes]))
+    # Censored rows go before the events at their time, so that each run ends with its events.
+    order = rows[np.lexsort((event[rows], -time[rows], codes[rows]))]
+    time, codes = time[order], codes[order]
+    ends_time = np.append((time[1:] != time[:-1]) | (codes[1:] != codes[:-1]), True)
+    last = np.flatnonzero(ends_time & (event[order] > 0))
+    ends_stratum = np.flatnonzero(np.append(np.diff(codes[last]) != 0, True))
+    strata = None if labels is None else labels[codes[last][ends_stratum]]
+    return RiskSets(order, last + 1, EventTimes(time[last], ends_stratum + 1, strata))

@@ -1,0 +1,1 @@
+"""What is read from a finished fit: predictions, tables, plots and pickles."""

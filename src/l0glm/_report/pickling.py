@@ -1,0 +1,101 @@
+"""A fit as plain data, so that its pickles open in every later release.
+
+To change what is stored, raise `_FORMAT` and convert the older formats in `unpack`.
+"""
+
+from dataclasses import fields
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .. import criteria, families
+from .._data.labels import Encoding
+from .._data.responses import EventTimes
+from .._run.solution import Solution
+from .._spec.columns import Blocks
+from .._spec.model_spec import ModelSpec
+
+_FORMAT = 3
+_MOST_LOG_HAZARD = 300  # at the training means; beyond it exp(Xβ), or its square, leaves the floats
+
+
+def pack(members: dict[str, Any]) -> dict[str, Any]:
+    spec = members["_spec"]
+    return {
+        "format": _FORMAT,
+        "layout": _plain(spec)
+        | {
+            "family": _by_name(spec.family, families),
+            "blocks": _plain(spec.blocks),
+            "encoding": spec.encoding and _plain(spec.encoding),
+        },
+        "criterion": _by_name(members["_criterion"], criteria),
+        "solution": members["_solution"].parts(),
+        "explicit_cap": members["_explicit_cap"],
+        "event_times": members["_event_times"] and _plain(members["_event_times"]),
+    }
+
+
+def unpack(state: dict[str, Any]) -> dict[str, Any]:
+    if state["format"] > _FORMAT:
+        raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
+    if state["format"] <= 2:
+        state = _from_format_2(state)
+    if state["format"] == 1:
+        state = _from_format_1(state)
+    spec, events = state["layout"], state["event_times"]
+    nested = {
+        "family": _from_name(spec["family"], families),
+        "blocks": _built(Blocks, spec["blocks"]),
+        "encoding": spec["encoding"] and _built(Encoding, spec["encoding"]),
+    }
+    return {
+        "_spec": _built(ModelSpec, spec | nested),
+        "_criterion": _from_name(state["criterion"], criteria),
+        "_solution": Solution.from_parts(state["solution"]),
+        "_explicit_cap": state["explicit_cap"],
+        "_event_times": events and _built(EventTimes, events),
+    }
+
+
+def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """It had no vetoes and no sandwich covariances."""
+    parts = state["solution"]
+    new = {"doubt": np.zeros_like(parts["column"]), "by_sandwich": np.zeros_like(parts["is_valid"])}
+    return state | {"solution": parts | new}
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Its formulas did not record which columns the per-row arguments named.
+
+    Its Cox fits predicted hazards relative to X = 0, and go on giving those same numbers wherever
+    they were usable. The others take the solver's centre, which for a dense X is the means.
+    """
+    spec, solution = state["layout"], Solution.from_parts(state["solution"])
+    if spec["encoding"]:
+        spec = spec | {"encoding": spec["encoding"] | {"row_columns": {}}}
+    if state["event_times"] and abs(solution.coef[0, 0]) < _MOST_LOG_HAZARD:
+        solution = solution.with_cox_constant(0)
+    return state | {"layout": spec, "solution": solution.parts()}
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _built(kind: type, values: dict[str, Any]) -> Any:
+    for value in values.values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+    return kind(**values)
+
+
+def _by_name(record: Any, module: ModuleType) -> Any:
+    """A user's own subclass is left for pickle to store."""
+    name = type(record).__name__
+    return (name, _plain(record)) if getattr(module, name, None) is type(record) else record
+
+
+def _from_name(stored: Any, module: ModuleType) -> Any:
+    return getattr(module, stored[0])(**stored[1]) if isinstance(stored, tuple) else stored

@@ -1,0 +1,210 @@
+"""Pictures of results. Each function draws on the given axes, or new ones, and returns them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import families
+from .._base.checks import Floats, Indices, per_row, whole_number
+from .._base.extras import import_extra
+from .._data.labels import check_aligned
+from . import coefficients
+from .predict import fitted_columns, offset_for
+
+if TYPE_CHECKING:
+    from .._api.stability import Stability
+    from .._api.tuning_result import Tuning
+    from ..results import Fit
+
+_MOST_NAMED = 30  # columns that get a label each
+_MOST_IN_LEGEND = 10  # as many as there are default colours
+_MOST_CELLS = 200  # per side of a heat map
+_LONGEST_LABEL = 40
+
+
+def _axes(ax: Any) -> Any:
+    if ax is not None:
+        return ax
+    return import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+
+
+def _label(name: object) -> str:
+    text = str(name)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def _name_rows(ax: Any, names: Sequence[str]) -> None:
+    ax.set_yticks(range(len(names)), map(_label, names), parse_math=False, usetex=False)
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+
+def _legend(ax: Any, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
+    legend = ax.legend(handles, [" "] * len(handles), **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=_label(name), parse_math=False, usetex=False)
+
+
+def _say_empty(ax: Any) -> Any:
+    ax.text(0.5, 0.5, "no columns selected", ha="center", transform=ax.transAxes)
+    return ax
+
+
+def plot_coefficients(fit: Fit, ax: Any) -> Any:
+    ax = _axes(ax)
+    if not len(fit.support):
+        return _say_empty(ax)
+    if fit._spec.n_channels > 1:
+        return _heat_map(ax, fit.coef, fit.support, fit.selected, "coefficient")
+    if isinstance(fit.family, families.Multinomial):
+        _heat_map(ax, fit.coef, fit.support, fit.selected, "coefficient")
+        return _name_classes(ax, [_label(name) for name in fit._spec.classes])
+    coef = fit.coef[fit.support].ravel()
+    if len(coef) > _MOST_NAMED:
+        ax.vlines(fit.support, 0, coef)
+        ax.axhline(0, color="0.6", linewidth=0.8)
+        ax.set(xlabel="column", ylabel="coefficient", xlim=(-1, len(fit.coef)))
+        return ax
+    errors, real = np.full_like(coef, np.nan), np.isin(fit._solution.column, fit.support)
+    places = np.searchsorted(fit.support, fit._solution.column[real])
+    errors[places] = coefficients.standard_errors(fit)[real, 0]
+    ax.errorbar(coef, np.arange(len(coef)), xerr=errors, fmt="o")
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.set_xlabel("coefficient ± standard error, given the model")
+    _name_rows(ax, fit.selected)
+    return ax
+
+
+def _name_classes(ax: Any, names: Sequence[str]) -> Any:
+    ax.set_xlabel("class")
+    if len(names) <= _MOST_NAMED:
+        angle = 90 if sum(map(len, names)) > _LONGEST_LABEL else 0
+        ax.set_xticks(range(len(names)), names, rotation=angle, parse_math=False, usetex=False)
+    return ax
+
+
+def _heat_map(ax: Any, values: Floats, used: Indices, names: Sequence[str], label: str) -> Any:
+    """Of columns × channels. A few used columns are named; many are shown in place."""
+    is_named = len(used) <= _MOST_NAMED
+    shown = values[used] if is_named else values
+    extent = (-0.5, shown.shape[1] - 0.5, len(shown) - 0.5, -0.5)
+    for axis in (0, 1):  # each cell keeps its largest value, so that no lone peak is lost
+        edges = np.linspace(0, shown.shape[axis], _MOST_CELLS, endpoint=False)
+        starts = np.unique(edges.astype(np.intp))
+        high, low = (f.reduceat(shown, starts, axis) for f in (np.maximum, np.minimum))
+        shown = np.where(high >= -low, high, low)
+    reach, is_signed = np.abs(shown).max(), bool((shown < 0).any())
+    image = ax.imshow(
+        np.ma.masked_equal(shown, 0), cmap="coolwarm" if is_signed else "viridis_r",
+        vmin=-reach * is_signed, vmax=reach, aspect="auto", interpolation="nearest", extent=extent,
+    )  # fmt: skip
+    ax.figure.colorbar(image, ax=ax, label=label)
+    ax.set_xlabel("channel")
+    ax.locator_params(axis="x", integer=True)
+    if is_named:
+        _name_rows(ax, names)
+    else:
+        ax.set_ylabel("column")
+    return ax
+
+
+def plot_signal(fit: Fit, X: object, y: object, offset: Any, channel: int, ax: Any) -> Any:
+    if not fit.family.rowwise:
+        raise ValueError(f"the {fit.family.name} family has no signal to plot")
+    channels = fit._spec.n_channels
+    if whole_number(channel, "channel", 0) >= channels:
+        raise ValueError(f"channel must be below {channels}, but is {channel}")
+    matrix, offset = fitted_columns(fit, X), offset_for(fit, X, offset)
+    check_aligned(matrix.index, y=y, offset=offset)
+    n = matrix.shape[0]
+    observed = np.broadcast_to(per_row(y, "y", n, channels).reshape(n, -1), (n, channels))
+    fitted = fit.predict(matrix, offset=offset).reshape(n, -1)
+    coef = fit.coef.reshape(-1, channels)[:, channel]
+    peaks = np.setdiff1d(np.flatnonzero(coef), fit._spec.blocks.mandatory)
+    ax = _axes(ax)
+    ax.plot(observed[:, channel], color="0.7", linewidth=0.8, label="observed")
+    ax.plot(fitted[:, channel], color="C0", linewidth=1.2, label="fitted")
+    if len(peaks):
+        shapes = sparse.csc_array(matrix.columns(peaks))
+        apexes = np.ravel(abs(shapes).argmax(axis=0))
+        heights = coef[peaks] * shapes[apexes, np.arange(len(peaks))]
+        # Under other links a peak's height is not on the scale of y.
+        heights = heights if fit.link == "identity" else fitted[apexes, channel]
+        ax.vlines(apexes, 0, heights, color="C3", linewidth=1.2, label="peaks", zorder=3)
+    ax.set(xlabel="row", ylabel=f"signal in channel {channel}" if channels > 1 else "signal")
+    ax.margins(y=0.12)  # room for the legend above the tallest peak
+    ax.legend(loc="upper right", ncols=3, frameon=False)
+    return ax
+
+
+def _penalty_axis(tuning: Tuning, ax: Any) -> list[Any]:
+    """Returns the lines that mark the chosen penalties."""
+    penalties, ticker = tuning.penalties, import_extra("matplotlib.ticker", "plot")
+    if penalties.min() > 0 and penalties.max() > 4 * penalties.min():
+        ax.set_xscale("log")
+        steps = (1, 2, 5) if penalties.max() < 1000 * penalties.min() else (1,)
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+    ax.set_xlabel("penalty λ")
+    marks = [ax.axvline(penalties[tuning.best_index], color="0.3", linestyle="--", label="best")]
+    if tuning.one_se_index != tuning.best_index:
+        one_se = penalties[tuning.one_se_index]
+        marks.append(ax.axvline(one_se, color="0.3", linestyle=":", label="one standard error"))
+    return marks
+
+
+def plot_tuning(tuning: Tuning, ax: Any) -> Any:
+    ax, order = _axes(ax), np.argsort(tuning.penalties)
+    order = order[np.isfinite(tuning.scores[order])]
+    penalties, scores = tuning.penalties[order], tuning.scores[order]
+    errors = None if tuning.standard_errors is None else tuning.standard_errors[order]
+    ax.errorbar(penalties, scores, yerr=errors, fmt="o-", capsize=2)
+    step = len(order) // 20 + 1
+    for penalty, size in zip(penalties[::step], tuning.sizes[order][::step], strict=True):
+        ax.text(
+            penalty, 1.01, str(size), ha="center", va="bottom", transform=ax.get_xaxis_transform()
+        )
+    ax.set_title("columns selected", fontsize="medium", pad=20)
+    ax.set_ylabel("held-out deviance" if tuning.criterion == "cv" else tuning.criterion)
+    ax.legend(handles=_penalty_axis(tuning, ax))
+    return ax
+
+
+def plot_path(tuning: Tuning, ax: Any) -> Any:
+    ax, order = _axes(ax), np.argsort(tuning.penalties)
+    used = np.unique(np.concatenate([fit.support for fit in tuning.fits]))
+    if not len(used):
+        return _say_empty(ax)
+    path = np.array([tuning.fits[i].coef[used] for i in order])
+    ax.set_ylabel("coefficient" if path.ndim == 2 else "norm of a column's coefficients")
+    if path.ndim == 3:
+        path = np.linalg.norm(path, axis=2)
+    # The columns that last longest get a colour and a name.
+    ranked = np.lexsort((-np.abs(path).max(axis=0), -np.count_nonzero(path, axis=0)))
+    named, rest = ranked[:_MOST_IN_LEGEND], ranked[_MOST_IN_LEGEND:]
+    if len(rest):
+        ax.plot(tuning.penalties[order], path[:, rest], color="0.8", linewidth=0.8)
+    lines = ax.plot(tuning.penalties[order], path[:, named], marker=".")
+    marks = _penalty_axis(tuning, ax)
+    names = [*tuning.best._names_of(used[named]), *(mark.get_label() for mark in marks)]
+    _legend(ax, lines + marks, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def plot_stability(stability: Stability, ax: Any) -> Any:
+    ax, frequency, names = _axes(ax), stability.frequency, stability.feature_names
+    label = f"share of {stability.n_resamples} subsamples that select it"
+    used = np.flatnonzero(frequency if frequency.ndim == 1 else frequency.any(axis=1))
+    if not len(used):
+        return _say_empty(ax)
+    if frequency.ndim == 2:
+        return _heat_map(ax, frequency, used, [names[j] for j in used], label)
+    shown = used[np.argsort(-frequency[used], kind="stable")][:_MOST_NAMED]
+    ax.barh(range(len(shown)), frequency[shown])
+    _name_rows(ax, [names[j] for j in shown])
+    ax.set(xlabel=label, xlim=(0, 1))
+    if len(used) > len(shown):
+        ax.set_title(f"the top {len(shown)} of {len(used)} columns", fontsize="medium")
+    return ax

@@ -1,0 +1,198 @@
+"""A fit as a table, for terminals and notebooks."""
+
+import math
+import textwrap
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import families
+from .._base.checks import whole_number
+from .._core.guard import Doubt
+from ..criteria import EAICC
+from . import coefficients
+
+if TYPE_CHECKING:
+    from ..results import Fit
+
+_MOST_LISTED = 10  # columns or channels that a note names
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt, and as a table in a notebook.
+
+    `rows` has the figures as named tuples: name, part, coef, standard_error and worsening.
+    """
+
+    rows: list[coefficients.Row]
+    _html: str
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
+def summarise(
+    fit: Fit, X: object, y: object, max_rows: int | None, options: dict[str, Any]
+) -> Summary:
+    if (X is None) != (y is None) or (options and X is None):
+        raise TypeError("summary takes X and y together, and fit's options only with them")
+    most = None if max_rows is None else whole_number(max_rows, "max_rows", 0)
+    loss = (
+        coefficients.quadratic_loss(fit)
+        if X is None
+        else coefficients.refitted_loss(fit, X, y, options)
+    )
+    rows, total = coefficients.rows(fit, loss, most)
+    is_exact = X is not None or coefficients.is_quadratic(fit)
+
+    notes = _status(fit)
+    if total > len(rows):
+        notes.insert(0, f"{total - len(rows):,} more rows: see them with max_rows=None.")
+    if any(row.worsening is not None for row in rows):
+        notes.append(
+            "Standard errors take the selected model as given, so they do not give valid p-values. "
+            "'if dropped' is the rise in the criterion without the term, or its whole group"
+            + ("." if is_exact else "; ~ marks Wald's approximation, and summary(X, y) refits.")
+        )
+    heading, cells = _heading(fit), _cells(fit, rows, "" if is_exact else "~")
+    summary = Summary(_as_text(heading, cells, notes))
+    summary.rows, summary._html = rows, _as_html(heading, cells, notes)
+    return summary
+
+
+def _heading(fit: Fit) -> list[str]:
+    spec, penalty = fit._spec, fit.penalty.name
+    if fit.lambda_ is not None:
+        penalty += f" (λ = {_span(fit.lambda_)})"
+    size = (
+        f"{'events' if isinstance(fit.family, families.Cox) else 'n'} = {_span(spec.n, ',.0f')}, "
+        f"{len(fit.support):,} of {spec.blocks.n_columns:,} columns"
+    )
+    if spec.n_clusters is not None:
+        size = size.replace(", ", f" in {spec.n_clusters:,} clusters, ", 1)
+    if spec.has_channels:
+        size += f", {spec.n_channels:,} channels" + " with one support" * spec.shared_support
+    scores = [f"deviance {np.sum(fit.deviance):.6g}"]
+    if not math.isnan(fit.loglik):
+        scores += [f"loglik {fit.loglik:.6g}", f"criterion {fit.criterion():.6g}"]
+    if fit.family.dispersion != "none":
+        scores.append(f"dispersion {_span(fit.dispersion)}")
+    elif np.any(fit.overdispersed):
+        pearson = fit._solution.pearson[fit._solution.overdispersed]
+        scores.append(f"Pearson's dispersion {_span(pearson)}")
+    if fit.theta is not None:
+        scores.append(f"theta {_span(fit.theta)}")
+    title = f"{fit.family.name} family, {fit.link} link, selected by {penalty}"
+    return [title, size, ", ".join(scores)]
+
+
+def _span(values: Any, style: str = ".4g") -> str:
+    low, high = format(np.min(values), style), format(np.max(values), style)
+    return low if low == high else f"{low} to {high}"
+
+
+def _listed(items: list[Any]) -> str:
+    rest = f" and {len(items) - _MOST_LISTED:,} more" * (len(items) > _MOST_LISTED)
+    return ", ".join(map(str, items[:_MOST_LISTED])) + rest
+
+
+def _status(fit: Fit) -> list[str]:
+    notes = []
+    if isinstance(fit.family, families.Binomial) and fit.classes is not None:
+        notes.append(f"The positive class is {fit.classes[1]}.")
+    separating = _listed(fit.separating) or "the intercept"
+    for flags, note in (
+        (np.logical_not(fit.converged), "The fit did not converge, so its figures are unreliable"),
+        (
+            fit.separated,
+            f"The data are separated by {separating}: the likelihood has no finite maximum, "
+            "and a weak prior keeps these coefficients finite",
+        ),
+        (
+            fit.overdispersed,
+            "The data are overdispersed, and the standard errors allow for it. "
+            + (
+                "So does the selection"
+                if isinstance(fit.penalty, EAICC)
+                else "This penalty does not, so it may select false columns"
+            ),
+        ),
+        (fit.at_limit, "The model is at its size cap, which max_features sets"),
+    ):
+        if np.any(flags):
+            where = f" (channels {_listed(np.flatnonzero(flags).tolist())})"
+            notes.append(note + where * fit._spec.has_channels + ".")
+    return notes + _guard_notes(fit)
+
+
+def _guard_notes(fit: Fit) -> list[str]:
+    spec, solution, notes = fit._spec, fit._solution, []
+    units = "rows" if spec.n_clusters is None else "clusters"
+    for doubt, reason in (
+        (Doubt.SPREAD, f"{units} that vary as these do would give such an effect by chance"),
+        (Doubt.EXTREMES, f"the effect rests on a few extreme {units}, and may be chance"),
+    ):
+        if len(columns := np.unique(solution.column[solution.doubt == doubt])):
+            notes.append(f"The guard vetoed {_listed(fit._names_of(columns))}: {reason}.")
+    if shortage := spec.shortage_of_clusters(fit.penalty):
+        notes.append(shortage + ".")
+    if spec.n_clusters is not None:
+        notes.append("Standard errors are sandwich estimates by cluster.")
+    elif solution.by_sandwich.any():
+        notes.append(
+            "The weights are taken as sampling weights, so standard errors are sandwich estimates. "
+            "Pass counts of identical rows as frequency."
+        )
+    return notes
+
+
+def _cells(fit: Fit, rows: list[coefficients.Row], mark: str) -> list[list[str]]:
+    """The header first."""
+    part = "channel" if fit._spec.has_channels else "class"
+    cells = [["term", part, "coef", "std. error", "if dropped"]]
+    for row in rows:
+        worsening = "" if row.worsening is None else _figure(row.worsening, "+.2f", mark)
+        figures = [_figure(row.coef, ".6g"), _figure(row.standard_error, ".4g"), worsening]
+        cells.append([_one_line(row.name), _one_line(row.part), *figures])
+    if all(row.part is None for row in rows):
+        return [[name, *figures] for name, _, *figures in cells]
+    return cells
+
+
+def _figure(value: float, style: str, mark: str = "") -> str:
+    return "n/a" if math.isnan(value) else mark + format(value, style)
+
+
+def _one_line(label: object) -> str:
+    """With line breaks and terminal codes spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
+
+
+def _as_text(heading: list[str], cells: list[list[str]], notes: list[str]) -> str:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    table = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]).rstrip()
+        for name, *rest in cells
+    ]
+    table.insert(1, "-" * len(table[0]))
+    wrapped = [textwrap.fill(_one_line(note), 88, break_on_hyphens=False) for note in notes]
+    return "\n\n".join("\n".join(part) for part in (heading, table, wrapped) if part)
+
+
+def _as_html(heading: list[str], cells: list[list[str]], notes: list[str]) -> str:
+    def line(tag: str, row: list[str]) -> str:
+        name, *rest = map(escape, row)
+        figures = "".join(f'<{tag} style="text-align:right">{cell}</{tag}>' for cell in rest)
+        return f'<tr><{tag} style="text-align:left">{name}</{tag}>{figures}</tr>'
+
+    # The classes stop notebooks from reading dollar signs in names as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(escape, heading))}</p>'
+        f"<table><thead>{line('th', cells[0])}</thead>"
+        f"<tbody>{''.join(line('td', row) for row in cells[1:])}</tbody></table>"
+        f"{''.join(f'<p>{escape(note)}</p>' for note in notes)}</div>"
+    )

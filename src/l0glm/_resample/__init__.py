@@ -1,0 +1,1 @@
+"""Many fits of one problem: along a grid, over folds or on subsamples."""

@@ -1,0 +1,1 @@
+"""Plans the core's goals and runs them."""

@@ -1,0 +1,1 @@
+"""What is to be solved: the options, the checked problem and its objective."""

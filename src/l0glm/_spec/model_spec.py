@@ -1,0 +1,70 @@
+"""What a result needs to know of its problem. It holds nothing of X's values."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from .. import families
+from .._base.checks import Floats
+from .._data.labels import Encoding
+from ..criteria import EAICC, Criterion, Setting
+from .columns import Blocks
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    family: families.Family
+    link: str
+    blocks: Blocks
+    names: tuple[str, ...] | None
+    classes: Any
+    has_channels: bool  #: y had two dimensions
+    n_channels: int
+    shared_support: bool
+    has_intercept: bool
+    has_offset: bool
+    width: int  #: coefficients per column and channel
+    n_intercepts: int
+    n: Floats  #: per channel, or one for all; like the next two
+    trials: Floats  #: the n of the default criterion
+    dispersion: Floats | None  #: if known
+    p: float
+    is_bounded: bool = False  #: some coefficients had to be nonnegative
+    encoding: Encoding | None = None
+    n_clusters: int | None = None
+
+    @property
+    def n_mandatory(self) -> int:
+        """Coefficients per channel."""
+        return self.n_intercepts + self.width * len(self.blocks.mandatory)
+
+    @property
+    def n_supports(self) -> int:
+        return 1 if self.shared_support else self.n_channels
+
+    def sample_sizes(self, criterion: Criterion) -> Floats:
+        """The n that this criterion uses: one per channel, or one for all."""
+        sizes = self.trials if isinstance(criterion, EAICC) else self.n
+        return sizes.max(keepdims=True) if self.shared_support else sizes
+
+    def shortage_of_clusters(self, criterion: Criterion) -> str | None:
+        """g clusters all agree in sign by a chance of 2^(1 − g), and no evidence is stronger."""
+        if self.n_clusters is None or not isinstance(criterion, EAICC):
+            return None
+        needed = math.ceil(1 - math.log2(-math.expm1(math.log1p(-criterion.alpha) / self.p)))
+        if self.n_clusters >= needed or not self.blocks.n_selectable_columns:
+            return None
+        return (
+            f"{self.n_clusters} clusters are too few for any of {self.p:,.0f} candidates to be "
+            f"selected at alpha = {criterion.alpha:g}, which takes at least {needed}: use fewer "
+            "candidates, or put the clusters in always_include as a factor instead"
+        )
+
+    def setting(self, n: float) -> Setting:
+        return Setting(
+            n,
+            self.p,
+            self.n_mandatory,
+            self.n_channels if self.shared_support else 1,
+            self.dispersion is not None and isinstance(self.family, families.Gaussian),
+        )

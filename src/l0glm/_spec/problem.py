@@ -1,0 +1,321 @@
+"""A fit's data and options, checked and laid out for the solver."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cached_property, partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from .. import families
+from .._base.checks import (
+    Floats,
+    Indices,
+    Mask,
+    as_array,
+    by_channel,
+    encode_labels,
+    finite_floats,
+    flag,
+    number,
+    one_of,
+    per_row,
+    place_of,
+    require,
+    whole_number,
+)
+from .._base.containers import collected
+from .._core.task import Task
+from .._data.band import find_band
+from .._data.labels import check_aligned, declared_levels
+from .._data.matrix import Matrix
+from .._data.readers import as_matrix
+from .._data.responses import Response
+from .columns import per_column, resolve_blocks, resolve_bounds, resolve_start
+from .model_spec import ModelSpec
+
+#: Options that may have a value for each channel, and the dimensions that they then have.
+BY_CHANNEL = {"weights": 2, "offset": 2, "start": 2, "dispersion": 1}
+
+
+class Problem:
+    """Takes the arguments of `fit`, apart from the penalty and how to run."""
+
+    def __init__(
+        self,
+        X: object,
+        y: object,
+        family: object = "gaussian",
+        *,
+        link: object = None,
+        intercept: object = True,
+        nonnegative: object = False,
+        weights: object = None,
+        frequency: object = None,
+        offset: object = None,
+        cluster: object = None,
+        dispersion: object = None,
+        always_include: object = None,
+        groups: object = None,
+        shared_support: object = False,
+        max_features: object = None,
+        n_candidates: object = None,
+        start: object = None,
+        relaxed: object = True,
+        method: object = "auto",
+        gamma: object = 2.0,
+    ) -> None:
+        self.family, link = families.resolve(family, link)
+        self.method = one_of(method, "method", ("auto", "adaptive_ridge"))
+        self.max_features = (
+            None if max_features is None else whole_number(max_features, "max_features", 0)
+        )
+        intercept, is_cox = flag(intercept, "intercept"), isinstance(self.family, families.Cox)
+        self.matrix: Matrix = as_matrix(X, intercept=intercept or is_cox)
+        self._read_rows(*map(collected, (y, weights, frequency, offset)))
+        self.cluster = None if cluster is None else self._number_clusters(collected(cluster), y)
+        blocks = resolve_blocks(self.matrix, always_include, groups)
+        nonnegative = per_column(nonnegative, "nonnegative", self.matrix)
+        bounded = resolve_bounds(nonnegative, blocks.n_columns)
+        n, trials = self._sample_sizes()
+        self.spec = ModelSpec(
+            family=self.family,
+            link=link,
+            blocks=blocks,
+            names=self.matrix.names,
+            classes=self.response.classes,
+            has_channels=self.response.values.ndim == 2,
+            n_channels=len(self.y),
+            shared_support=flag(shared_support, "shared_support") and len(self.y) > 1,
+            has_intercept=intercept and not is_cox,
+            has_offset=offset is not None,
+            width=self.family.width(self.response),
+            n_intercepts=self.family.n_intercepts(self.response, intercept),
+            n=n,
+            trials=trials,
+            dispersion=None if dispersion is None else self._known_dispersion(dispersion),
+            p=max(blocks.n_selectable(), 1)
+            if n_candidates is None
+            else number(n_candidates, "n_candidates", 1),
+            is_bounded=bounded is not None,
+            encoding=self.matrix.encoding,
+            n_clusters=None if self.cluster is None else int(self.cluster.max()) + 1,
+        )
+        self.task = Task(
+            self.matrix.design,
+            partial(self.family.kernel, link, self.response),
+            self.spec.width,
+            self.y,
+            self.weight,
+            self.frequency,
+            self.offset,
+            self.spec.shared_support,
+        )
+        if self.cluster is not None:
+            self.task.set_clusters(self.cluster)
+        self.task.set_ridge(number(gamma, "gamma", 0, strict=True), flag(relaxed, "relaxed"))
+        self._describe_columns(bounded, per_column(start, "start", self.matrix))
+
+    def _read_rows(self, y: object, weights: object, frequency: object, offset: object) -> None:
+        n = self.matrix.shape[0]
+        responses = as_array(y, "y")
+        shape = responses.shape
+        if len(shape) not in (1, 2) or shape[0] != n or 0 in shape:
+            raise ValueError(f"y must have {n} rows, as X has, but has shape {shape}")
+        check_aligned(
+            self.matrix.index, y=y, weights=weights, frequency=frequency, offset=offset,
+            strata=getattr(self.family, "strata", None),
+        )  # fmt: skip
+        channels = shape[1] if len(shape) == 2 and self.family.rowwise else 1
+
+        self.has_weights = weights is not None
+        self.weight: Floats = np.ones((1, n))
+        self.frequency: Floats | None = None
+        self.offset: Floats | None = None
+        if weights is not None:
+            values = per_row(weights, "weights", n, channels)
+            require(values >= 0, values, "weights", "nonnegative")
+            self.weight = by_channel(values)
+        self.prior_weight = self.weight
+        if frequency is not None:
+            values = per_row(frequency, "frequency", n)
+            whole = (values >= 0) & (values == np.rint(values))
+            require(whole, values, "frequency", "a nonnegative whole number")
+            self.frequency = by_channel(values)[0]
+            self.weight = self.weight * self.frequency
+        if offset is not None:
+            if isinstance(self.family, families.Multinomial):
+                raise ValueError(
+                    "offset is refused for multinomial: it would shift all classes alike"
+                )
+            shifts = per_row(offset, "offset", n, channels, finite=False)
+
+        self.present = self.weight > 0
+        if (weights is not None or frequency is not None) and not self.present.any(axis=1).all():
+            where = f" in channel {np.argmin(self.present.any(axis=1))}" * (len(self.weight) > 1)
+            raise ValueError(f"weights and frequency leave no row{where}: all are zero")
+        has_absent = (weights is not None or frequency is not None) and not self.present.all()
+        if offset is not None:
+            shifts = self._without_absent(shifts, 0.0) if has_absent else shifts
+            self.offset = by_channel(finite_floats(shifts, "offset"))
+        if has_absent and responses.dtype.kind == "f" and declared_levels(y) is None:
+            y = self._without_absent(responses, self._first_present(responses))
+        self.response: Response = self.family.encode(y, self.present[0], self.has_weights)
+        self.y = by_channel(self.response.values)
+
+    def _number_clusters(self, cluster: object, y: object) -> Indices:
+        """In order of appearance among the rows present, so that the labels do not matter."""
+        check_aligned(self.matrix.index, y=y, cluster=cluster)
+        n, (_, codes) = self.matrix.shape[0], encode_labels(cluster, "cluster")
+        if codes.shape not in ((n,), (n, 1)):
+            raise ValueError(f"cluster must have a label for each of {n} rows, not {codes.shape}")
+        present, numbers = self.present.any(axis=0), np.zeros(n, np.intp)
+        _, firsts, codes = np.unique(codes.ravel()[present], return_index=True, return_inverse=True)
+        if len(firsts) < 2:
+            raise ValueError("cluster must have at least two distinct labels among the rows in use")
+        numbers[present] = np.argsort(np.argsort(firsts))[codes]
+        return numbers
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool(((self.y == 0) | (self.y == 1)).all())
+
+    def _without_absent(self, values: Any, filler: Any) -> Any:
+        """An absent row may hold anything, such as 0 / 0 or log(0). One whose frequency alone is
+        zero keeps its finite values, since that is how a fold holds rows out."""
+        columns = values.reshape(len(values), -1)
+        weightless, absent = self.prior_weight.T == 0, ~self.present.T
+        if columns.shape[1] == 1:  # all channels share it
+            weightless, absent = (mask.all(axis=1, keepdims=True) for mask in (weightless, absent))
+        unused = weightless | (absent & ~np.isfinite(columns))
+        return np.where(unused, filler, columns).reshape(values.shape)
+
+    def _first_present(self, values: Any) -> Any:
+        """For each column, a value that is in use, and so must be valid anyway."""
+        columns = values.reshape(len(values), -1)
+        first = columns[self.present.argmax(axis=1), np.arange(columns.shape[1])]
+        return np.where(np.isfinite(first), first, 1)  # so that an error names the row in use
+
+    def _sample_sizes(self) -> tuple[Floats, Floats]:
+        if not self.has_weights and self.frequency is None and self.family.rowwise:
+            n = np.array([float(self.matrix.shape[0])])
+            return n, n
+        counted = self.present if self.frequency is None else self.present * self.frequency
+        if isinstance(self.family, families.Cox):
+            counted = counted * self.y
+        n = counted.sum(axis=1, dtype=np.float64)
+        # Weights below 1 scale the likelihood down, but take no rows away.
+        if (
+            self.has_weights
+            and isinstance(self.family, families.Binomial)
+            and self.family.has_likelihood
+        ):
+            return n, np.maximum(self.weight.sum(axis=1), n)
+        return n, n
+
+    def _known_dispersion(self, dispersion: object) -> Floats:
+        values = finite_floats(dispersion, "dispersion").reshape(-1)
+        if len(values) not in (1, len(self.y)):
+            raise ValueError(
+                f"dispersion must be one number, or one for each of {len(self.y)} channels, "
+                f"not {len(values)}"
+            )
+        if not (values > 0).all():
+            raise ValueError(f"dispersion must be positive, but is {values.min()}")
+        if self.family.dispersion == "none" and (values != 1).any():
+            raise ValueError(
+                f"dispersion is 1 in the {self.family.name} family: "
+                "quasipoisson and quasibinomial take other values"
+            )
+        return values.copy()
+
+    def _refuse_unreachable_rows(self, bounded: Mask | None) -> None:
+        """For links under which a predictor of zero is a mean of zero."""
+        impossible = self.matrix.rows_without_rise(bounded) & self.present[0] & (self.y[0] > 0)
+        if self.offset is not None:
+            impossible &= self.offset[0] <= 0
+        if impossible.any():
+            raise ValueError(
+                f"y is positive at {place_of(impossible)}, where neither a column of X nor the "
+                "offset can give a positive mean: use an intercept, or drop that row"
+            )
+
+    def _describe_columns(self, bounded: Mask | None, start: object) -> None:
+        spec, blocks, contrasts = self.spec, self.spec.blocks, None
+        if isinstance(self.family, families.Multinomial):
+            contrasts = self.family.contrasts(spec.width + 1)
+            if bounded is not None:
+                raise ValueError(
+                    "nonnegative is refused for multinomial: a column's coefficients sum to zero"
+                )
+        self.start = None
+        if start is not None:
+            self.start = resolve_start(start, blocks.n_columns, spec.n_channels, contrasts)
+        is_gaussian = isinstance(self.family, families.Gaussian)
+        needs_positive_predictor = spec.link in ("identity", "sqrt") and not is_gaussian
+        # Of several channels, one that fails must not stop the others.
+        if needs_positive_predictor and not spec.has_intercept and spec.n_channels == 1:
+            self._refuse_unreachable_rows(bounded)
+        intercept_is_baseline = bounded is not None and needs_positive_predictor
+        self.task.set_columns(
+            spec.has_intercept,
+            intercept_is_baseline,
+            bounded,
+            blocks.mandatory,
+            blocks.closed(),
+            self.start,
+        )
+        self.block_sizes: tuple[int, ...] = (1,)  #: the distinct numbers of columns, rising
+        if blocks.group_of is not None:
+            lengths = blocks.lengths()
+            sizes, size_classes = np.unique(lengths, return_inverse=True)
+            self.block_sizes = tuple(sizes.tolist())
+            columns = np.argsort(blocks.group_of, kind="stable")
+            self.task.set_groups(np.append(0, lengths.cumsum()), columns, size_classes, len(sizes))
+        elif (
+            self.family.rowwise
+            and self.method == "auto"
+            and self.cluster is None  # which ties distant rows together
+            and (band := find_band(self.matrix, blocks))
+        ):
+            self.task.set_band(*band)
+
+    @cached_property
+    def distinct_rows(self) -> Floats:
+        """Of X and y together, per channel or one for all. Exact unless far above p."""
+        n, p = self.matrix.shape
+        rows: Floats = self.present.sum(axis=1, dtype=np.float64)
+        if self.present.all():
+            head = min(n, 2 * p + 2)
+            if len(set(self.y[0, :head].tolist())) == head and len(self.y) == 1:
+                return rows
+            for columns in (4, 256):  # few tell continuous rows apart, but not genotypes
+                if len(np.unique(self.matrix.row_fingerprints(head, columns))) == head:
+                    return rows
+        fingerprints = self.matrix.row_fingerprints(n, p)
+        if len(np.unique(fingerprints)) == n:
+            return rows
+        pairs = fingerprints + 1j * self.y
+        present = np.broadcast_to(self.present, pairs.shape)
+        return np.array([len(np.unique(a[b])) for a, b in zip(pairs, present, strict=True)], float)
+
+
+_OPTIONS = frozenset(signature(Problem).parameters) - {"X", "y"}
+
+
+def check_options(options: dict[str, Any], *functions: Callable[..., Any]) -> None:
+    """Refuses keywords that neither these functions nor `Problem` take, in the first one's name."""
+    if options.keys() <= _OPTIONS:
+        return
+    known = set(_OPTIONS)
+    for function in functions:
+        code = function.__code__  # far quicker than its signature
+        known.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    for name in options:
+        if name not in known:
+            close = get_close_matches(name, known, 1)
+            raise TypeError(
+                f"{functions[0].__name__}() got an unexpected keyword argument {name!r}"
+                + (f". Did you mean {close[0]!r}?" if close else "")
+            )
