@@ -64,7 +64,7 @@ def count_passes(X: np.ndarray, y: np.ndarray) -> tuple[l0glm.Fit, float, int]:
         return counted
 
     with mock.patch.multiple(chunks, **{name: counting(name) for name in columns}):
-        fit = l0glm.fit(_streamed.as_streamed(X.view(np.memmap)), y)
+        fit = l0glm.fit(_streamed.read_streamed(X.view(np.memmap)), y)
     return fit, (columns["moments"] + columns["cross"]) / X.shape[1], columns["columns"]
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import l0glm
-from l0glm._data.readers import as_matrix
+from l0glm._data.readers import read_matrix
 
 LIBRARIES = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 
@@ -98,7 +98,7 @@ def test_pandas_dtypes(dtype, table):
 
 def test_many_levels_are_sparse(rng):
     frame = pd.DataFrame({"id": pd.Categorical(np.arange(6000) % 2000), "a": rng.normal(size=6000)})
-    assert sparse.issparse(as_matrix(frame).data)
+    assert sparse.issparse(read_matrix(frame).data)
     assert l0glm.fit(frame, frame["a"] + rng.normal(size=6000)).selected == ["a"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from l0glm._core import callback
-from l0glm._data.matrix import in_memory
+from l0glm._data.arrays import read_array
 
 LAYOUTS = {
     "by rows": np.ascontiguousarray,
@@ -21,7 +21,7 @@ SHAPES = [(1, 1), (7, 50), (101, 1033), (97, 2311), (1100, 53), (2203, 199)]
 @pytest.mark.parametrize(("n", "p"), SHAPES)
 def test_moments_and_products(n, p, layout, dtype, rng):
     X = LAYOUTS[layout]((10_000 + 10 * rng.standard_normal((n, p))).astype(dtype))
-    design, exact = in_memory(X).design, X.astype(float)
+    design, exact = read_array(X).design, X.astype(float)
     weight, vector = rng.uniform(0.5, 2, n), rng.standard_normal(n)
 
     mean, deviation, product = callback.moments(design, weight, vector)

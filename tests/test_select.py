@@ -103,7 +103,7 @@ def test_lasso_finds_strong_effects_in_any_units(family, storage):
 @pytest.mark.needs_glum
 def test_lasso_path_is_scikit_learns_up_to_100_columns():
     X, y, _ = simulate(n=300, p=400)
-    supports = lasso_supports(Problem(X, 1e-6 * y), False, np.inf, 1)
+    supports = lasso_supports(Problem(X, 1e-6 * y, "gaussian", {}), np.inf, 1)
     assert 80 < max(map(len, supports)) <= 100
     Z, centred = (X - X.mean(0)) / X.std(0), y - y.mean()
     alphas = np.abs(Z.T @ centred).max() / 300 * np.geomspace(1, 1e-4, 199)[1:30]

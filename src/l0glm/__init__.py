@@ -8,15 +8,16 @@ from ._api.fit import fit, nnpois
 from ._api.formula import from_formula
 from ._api.select import select
 from ._api.stability import Stability, stability
-from ._api.tune import tune
-from ._api.tuning_result import Tuning
+from ._api.tune import Tuning, tune
 from ._run.solver import ConvergenceWarning
+from ._spec.options import FitOptions
 from .criteria import preset_lambda
 from .results import Fit
 
 __all__ = [
     "ConvergenceWarning",
     "Fit",
+    "FitOptions",
     "Stability",
     "Tuning",
     "criteria",

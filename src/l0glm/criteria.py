@@ -16,7 +16,7 @@ from ._base.checks import Floats, flag, number, one_of
 
 __all__ = [
     "AIC", "BIC", "EAIC", "EAICC", "EBIC", "GIC", "MAIC", "MAIC2", "MBIC", "MBIC2", "RIC",
-    "Constant", "Criterion", "Setting", "preset_lambda",
+    "Constant", "Criterion", "Safeguards", "Setting", "preset_lambda",
 ]  # fmt: skip
 
 
@@ -28,6 +28,19 @@ class Setting(NamedTuple):
     mandatory: int = 0  #: coefficients per channel, the intercept included
     channels: int = 1  #: that share each block
     known_variance: bool = False  #: a Gaussian with its dispersion given
+
+
+class Safeguards(NamedTuple):
+    """What a criterion asks of selection besides its charges. The default is nothing."""
+
+    guard_level: float = 0.0  #: the guard's chance of any false block; 0 for no guard
+    weak_prior: bool = False  #: select under one, in the families whose data can be separated
+    checks_dispersion: bool = False  #: allow for overdispersion and for sampling weights
+    counts_trials: bool = False  #: n is the number of binomial trials, not of rows
+    resists_saturation: bool = False  #: on wide data it needs no other model to cap its size
+
+
+_NO_SAFEGUARDS = Safeguards()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +60,11 @@ class Criterion:
     def is_constant(self) -> bool:
         """Whether every coefficient costs the same λ."""
         return True
+
+    @property
+    def safeguards(self) -> Safeguards:
+        """What it adds to the objective besides `charges`."""
+        return _NO_SAFEGUARDS
 
     def formula(self, n: float, p: float) -> float:
         """λ as published, which may be negative."""
@@ -241,6 +259,16 @@ class EAICC(_FamilyWise):
     """
 
     name = "eaicc"
+
+    @property
+    def safeguards(self) -> Safeguards:
+        return Safeguards(
+            self.alpha,
+            weak_prior=True,
+            checks_dispersion=True,
+            counts_trials=True,
+            resists_saturation=True,
+        )
 
     @property
     def is_constant(self) -> bool:

@@ -3,16 +3,22 @@
 Pass a name as `family`, or one of these objects where the family has parameters.
 """
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+import math
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from ._base.checks import Floats, Mask, finite_floats, number, one_of, require
 from ._core import cox, distributions, multinomial, negative_binomial, ordinal
+from ._core import family as compiled
+from ._core.links import inverse_link
 from ._data import responses
 from ._data.responses import Response
+
+type Likelihood = compiled.Family
 
 # Also the registry: a family listed here can be asked for by its name.
 __all__ = [
@@ -34,12 +40,22 @@ class Family:
     separable: ClassVar[bool] = False
     #: whether each row has a mean of its own predictor, which channels and windows rely on
     rowwise: ClassVar[bool] = True
+    has_classes: ClassVar[bool] = False  #: y may be labels
+    has_thresholds: ClassVar[bool] = False  #: which take the place of the intercept
+    has_baseline: ClassVar[bool] = False  #: a baseline hazard does, and n counts events
+    weights_are_trials: ClassVar[bool] = False
+    is_count: ClassVar[bool] = False  #: of independent events, with a variance in step with μ
+    variance_power = math.nan  #: of μ in the variance, if it has that form
+
+    @property
+    def is_normal(self) -> bool:
+        return self.variance_power == 0
 
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
         """Checks y. `present` marks the rows of positive weight."""
         return Response(finite_floats(y, "y"))
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         """A new instance of the compiled likelihood."""
         raise NotImplementedError
 
@@ -56,6 +72,44 @@ class Family:
         """Estimated parameters that are neither coefficients nor the dispersion."""
         return 0
 
+    def shape(self, extras: Floats) -> Floats | None:
+        """Per channel, from the solver's extra parameters, if the family has one."""
+        return None
+
+    def with_shape(self, shape: float) -> Family:
+        """With that parameter held at this value, which may be infinite."""
+        return self
+
+    def without_rows(self) -> Family:
+        """As a result keeps it: with nothing that has a value per row."""
+        return self
+
+    def is_categorical(self, y: Floats) -> bool:
+        """Whether each row is one outcome of a few, whose distribution its mean settles."""
+        return False
+
+    def check_offset(self) -> None:
+        """Raises if the family takes none."""
+
+    def class_basis(self, width: int) -> Floats | None:
+        """Classes × width, if a column's coefficients stand for one value per class."""
+        return None
+
+    def mean(self, link: str, eta: Floats, intercept: Floats) -> Floats:
+        """From the linear predictor, which includes the intercept unless that is thresholds."""
+        if link == "inverse_squared":
+            require(eta > 0, eta, "the predictor", "positive under the inverse_squared link")
+        mean: Floats = inverse_link(link, eta)
+        if link == "log":
+            mean[eta == -np.inf] = 0
+        return mean
+
+    def deviance(
+        self, kernel: Likelihood, extras: Floats, y: Floats, weight: Floats, eta: Floats
+    ) -> float:
+        """Of rows that the fit, with these extra parameters, has not seen."""
+        return float(kernel.deviance(y, weight, None, eta))
+
 
 def _in_range(y: object, family: Family, *, positive: bool) -> Response:
     values = finite_floats(y, "y")
@@ -70,8 +124,9 @@ class Gaussian(Family):
     name = "gaussian"
     links = ("identity", "log", "inverse")
     dispersion = "likelihood"
+    variance_power = 0
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return distributions.Gaussian(link)
 
 
@@ -80,12 +135,15 @@ class Binomial(Family):
 
     name = "binomial"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
-    separable = True
+    separable = has_classes = weights_are_trials = True
+
+    def is_categorical(self, y: Floats) -> bool:
+        return bool(((y == 0) | (y == 1)).all())
 
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
         return responses.binary_or_proportions(y, proportions=weighted or not self.has_likelihood)
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return distributions.Binomial(link)
 
 
@@ -94,7 +152,7 @@ class QuasiBinomial(Binomial):
 
     name = "quasibinomial"
     dispersion = "pearson"
-    has_likelihood = False
+    has_likelihood = weights_are_trials = False
 
 
 class _Counts(Family):
@@ -108,8 +166,10 @@ class Poisson(_Counts):
     """Counts, or rates with `weights` as exposure."""
 
     name = "poisson"
+    is_count = True
+    variance_power = 1
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return distributions.Poisson(link)
 
 
@@ -132,12 +192,18 @@ class NegativeBinomial(_Counts):
         if self.theta is not None:
             number(self.theta, "theta", 0, strict=True)
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return negative_binomial.NegativeBinomial(link, self.theta)
 
     @property
     def n_shape_parameters(self) -> int:
         return int(self.theta is None)
+
+    def shape(self, extras: Floats) -> Floats:
+        return extras[:, 0]
+
+    def with_shape(self, shape: float) -> Family:
+        return Poisson() if shape == math.inf else NegativeBinomial(shape)
 
 
 class _Positive(Family):
@@ -152,8 +218,9 @@ class Gamma(_Positive):
     """Variance φ μ²."""
 
     name = "gamma"
+    variance_power = 2
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return distributions.Gamma(link)
 
 
@@ -161,8 +228,9 @@ class InverseGaussian(_Positive):
     """Variance φ μ³."""
 
     name = "inverse_gaussian"
+    variance_power = 3
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return distributions.InverseGaussian(link)
 
 
@@ -179,10 +247,14 @@ class Tweedie(Family):
     def __post_init__(self) -> None:
         number(self.power, "Tweedie's power", 1)
 
+    @property
+    def variance_power(self) -> float:  # type: ignore[override]
+        return self.power
+
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
         return _in_range(y, self, positive=self.power >= 2)
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         if self.power == 1:
             return distributions.Poisson(link)
         if self.power == 2:
@@ -192,8 +264,11 @@ class Tweedie(Family):
 
 class _Classes(Family):
     links = ("logit",)
-    separable = True
+    separable = has_classes = True
     rowwise = False
+
+    def is_categorical(self, y: Floats) -> bool:
+        return True
 
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
         return responses.class_numbers(y, present, self.name)
@@ -212,8 +287,17 @@ class Multinomial(_Classes):
     def width(self, response: Response) -> int:
         return _n_classes(response) - 1
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return multinomial.Multinomial(self.contrasts(_n_classes(response)))
+
+    def check_offset(self) -> None:
+        raise ValueError("offset is refused for multinomial: it would shift all classes alike")
+
+    def class_basis(self, width: int) -> Floats:
+        return self.contrasts(width + 1)
+
+    def mean(self, link: str, eta: Floats, intercept: Floats) -> Floats:
+        return np.asarray(special.softmax(eta, axis=1))
 
     @staticmethod
     def contrasts(n_classes: int) -> Floats:
@@ -230,14 +314,30 @@ class Ordinal(_Classes):
     """
 
     name = "ordinal"
+    has_thresholds = True
 
     def n_intercepts(self, response: Response, intercept: bool) -> int:
         if not intercept:
             raise ValueError("intercept=False is refused: the ordinal family needs its thresholds")
         return _n_classes(response) - 1
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         return ordinal.Ordinal(_n_classes(response))
+
+    def mean(self, link: str, eta: Floats, intercept: Floats) -> Floats:
+        cumulative: Floats = inverse_link(link, intercept - eta[:, None])
+        return np.diff(cumulative, axis=1, prepend=0, append=1)
+
+    def deviance(
+        self, kernel: Likelihood, extras: Floats, y: Floats, weight: Floats, eta: Floats
+    ) -> float:
+        # The kernel would fit the thresholds anew to the rows it is given.
+        edges, codes = np.concatenate([[-np.inf], extras, [np.inf]]), y.astype(np.intp)
+        below, above = edges[codes] - eta[0], edges[codes + 1] - eta[0]
+        # P(below < logistic ≤ above), in factors that do not cancel.
+        tails = inverse_link("logit", above) * inverse_link("logit", -below)
+        with np.errstate(divide="ignore"):
+            return float(-2 * weight @ np.log(tails * -np.expm1(below - above)))
 
 
 @dataclass(frozen=True)
@@ -246,7 +346,7 @@ class Cox(Family):
 
     name = "cox"
     links = ("log",)
-    separable = True
+    separable = has_baseline = True
     rowwise = False
     ties: str = "efron"
     strata: ArrayLike | None = field(default=None, repr=False, compare=False)
@@ -257,10 +357,13 @@ class Cox(Family):
     def encode(self, y: object, present: Mask, weighted: bool) -> Response:
         return responses.survival(y, present, self.strata)
 
+    def without_rows(self) -> Family:
+        return replace(self, strata=None)
+
     def n_intercepts(self, response: Response, intercept: bool) -> int:
         return 0
 
-    def kernel(self, link: str, response: Response) -> Any:
+    def kernel(self, link: str, response: Response) -> Likelihood:
         sets = response.risk_sets
         assert sets is not None
         return cox.Cox(

@@ -1,12 +1,14 @@
 """Estimators for scikit-learn. They are thin layers over `l0glm.fit`."""
 
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
-from . import families
+from . import criteria, families
 from ._api.fit import fit
 from ._base.checks import (
     Floats,
@@ -28,13 +30,14 @@ from ._data.labels import (
     pandas_index,
 )
 from ._data.responses import ordinal_order
+from .results import Fit
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -44,49 +47,39 @@ __all__ = ["L0Classifier", "L0Regressor"]
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
-        family: Any = "auto",
+        family: str | families.Family = "auto",
         *,
         link: str | None = None,
-        penalty: Any = "eaicc",
+        penalty: criteria.Penalty = "eaicc",
         fit_intercept: bool = True,
-        nonnegative: Any = False,
-        dispersion: Any = None,
-        always_include: Any = None,
-        groups: Any = None,
+        nonnegative: ArrayLike = False,
+        dispersion: ArrayLike | None = None,
+        always_include: ArrayLike | Iterable[int | str] | None = None,
+        groups: ArrayLike | None = None,
         shared_support: bool = False,
         max_features: int | None = None,
         n_candidates: float | None = None,
-        start: Any = None,
+        start: ArrayLike | None = None,
         relaxed: bool = True,
         method: str = "auto",
         gamma: float = 2.0,
         n_threads: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        self.family = family
-        self.link = link
-        self.penalty = penalty
-        self.fit_intercept = fit_intercept
-        self.nonnegative = nonnegative
-        self.dispersion = dispersion
-        self.always_include = always_include
-        self.groups = groups
-        self.shared_support = shared_support
-        self.max_features = max_features
-        self.n_candidates = n_candidates
-        self.start = start
-        self.relaxed = relaxed
-        self.method = method
-        self.gamma = gamma
-        self.n_threads = n_threads
-        self.progress = progress
+        for name, value in locals().items():
+            if name != "self":
+                setattr(self, name, value)
 
-    def __sklearn_tags__(self) -> Any:
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A parameter that is newer than the pickle takes its default."""
+        super().__setstate__(type(self)().get_params() | state)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _read(self, X: Any, y: Any, **per_sample: Any) -> Any:
+    def _read(self, X: object, y: object, **per_sample: object) -> Any:
         """Frames stay as they are, for `fit` to encode. It also finds what is not finite."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
@@ -100,7 +93,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self, X, skip_check_array=is_frame(X), accept_sparse=True, ensure_all_finite=False
         )
 
-    def _fit(self, X: Any, y: Any, family: Any, **options: Any) -> None:
+    def _fit(self, X: object, y: ArrayLike, family: families.Family, **options: Any) -> None:
         options |= {name: getattr(self, name) for name in _PASSED_ON}
         try:
             self.result_ = fit(X, y, family, intercept=self.fit_intercept, **options)
@@ -112,9 +105,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.intercept_ = np.array(self.result_.intercept)[()]
         self.support_ = self.result_.support.copy()
 
-    def _predict(self, X: Any, kind: Any, offset: Any) -> NDArray[Any]:
+    def _predict(
+        self, X: object, kind: Literal["response", "link", "class"], offset: ArrayLike | None
+    ) -> np.ndarray:
         check_is_fitted(self)
-        X, encoding = _held(X), self.result_._spec.encoding
+        X, encoding = _held(X), self.result_._record.spec.encoding
         is_encoded = is_frame(X) and encoding is not None
         X = validate_data(
             self, X, reset=False, skip_check_array=is_encoded, accept_sparse=["csr", "csc"]
@@ -125,14 +120,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 _PASSED_ON = set(_Estimator().get_params()) - {"family", "fit_intercept"}
 
 
-def _held(X: Any) -> Any:
+def _held(X: object) -> object:
     """In a form that scikit-learn reads right. It would drop an array's mask."""
     if isinstance(X, np.ma.MaskedArray):
         return as_array(X, "X", "column")
     return held_frame(X) if is_frame(X) else X
 
 
-def _labels(y: Any) -> Any:
+def _labels(y: object) -> np.ndarray:
     """Likewise: it would take some missing labels for classes."""
     labels = as_array(y, "y")
     if labels.dtype.kind not in "fc":  # for those it has its own words
@@ -140,11 +135,11 @@ def _labels(y: Any) -> Any:
     return labels.astype(object) if labels.dtype.kind == "T" else labels
 
 
-def _score_weights(sample_weight: Any) -> Any:
+def _score_weights(sample_weight: ArrayLike | None) -> Floats | None:
     return None if sample_weight is None else finite_floats(sample_weight, "sample_weight")
 
 
-def _row_weights(sample_weight: Any, n: int) -> dict[str, Floats]:
+def _row_weights(sample_weight: ArrayLike | None, n: int) -> dict[str, Floats]:
     """Whole numbers repeat rows. Others are scaled to sum to Kish's effective sample size."""
     if sample_weight is None:
         return {}
@@ -173,29 +168,39 @@ class L0Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         The `l0glm.Fit`, with its summary and plots.
     """
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cluster: Any = None
+        self,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
     ) -> Self:
         """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
         family, _ = families.resolve("gaussian" if self.family == "auto" else self.family)
-        if isinstance(family, (families.Multinomial, families.Ordinal)):
+        if family.has_classes and not family.rowwise:
             raise ValueError(f"family {family.name} needs L0Classifier")
-        X = self._read(X, y, sample_weight=sample_weight, offset=offset, cluster=cluster)
-        self._fit(
-            X, y, family, offset=offset, cluster=cluster, **_row_weights(sample_weight, X.shape[0])
-        )
+        data = self._read(X, y, sample_weight=sample_weight, offset=offset, cluster=cluster)
+        weights = _row_weights(sample_weight, data.shape[0])
+        self._fit(data, y, family, offset=offset, cluster=cluster, **weights)
         return self
 
-    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
+    def predict(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
         """The mean response. A fit that had an offset needs one, and 0 gives rates."""
         return self._predict(X, "response", offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(
+        self,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """R² of `predict`."""
         predicted, weights = self.predict(X, offset), _score_weights(sample_weight)
         return float(r2_score(finite_floats(y, "y"), predicted, sample_weight=weights))
@@ -220,52 +225,64 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cluster: Any = None
+        self,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
     ) -> Self:
         """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
         given = collected(y)
         X = self._read(X, given, sample_weight=sample_weight, offset=offset, cluster=cluster)
-        y = check_array(_labels(given), ensure_2d=False, dtype=None, input_name="y")
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        weights = _row_weights(sample_weight, len(y))
-        present = next(iter(weights.values()), np.ones(len(y))) > 0
-        y = np.where(present, y, y[present.argmax()])  # a class without weight is absent
-        self.classes_, codes = encode_labels(y, "y")
+        values = check_array(_labels(given), ensure_2d=False, dtype=None, input_name="y")
+        values = column_or_1d(values, warn=True)
+        check_classification_targets(values)
+        weights = _row_weights(sample_weight, len(values))
+        present = next(iter(weights.values()), np.ones(len(values))) > 0
+        # A class without weight is absent.
+        self.classes_, codes = encode_labels(
+            np.where(present, values, values[present.argmax()]), "y"
+        )
         if len(self.classes_) < 2:
             raise ValueError("y must have at least two classes, but has one class")
         automatic = "binomial" if len(self.classes_) == 2 else "multinomial"
         family, _ = families.resolve(automatic if self.family == "auto" else self.family)
-        if not isinstance(family, (families.Binomial, families.Multinomial, families.Ordinal)):
+        if not family.has_classes:
             raise ValueError(f"family {family.name} needs L0Regressor")
-        if isinstance(family, families.Binomial) and len(self.classes_) > 2:
+        if family.rowwise and len(self.classes_) > 2:
             raise ValueError(f"y has {len(self.classes_)} classes: use the multinomial family")
-        order = (
-            ordinal_order(given, self.classes_) if isinstance(family, families.Ordinal) else None
-        )
+        order = ordinal_order(given, self.classes_) if family.has_thresholds else None
         labels, codes = in_declared_order(self.classes_, codes, order)
         self._fit(X, codes, family, offset=offset, cluster=cluster, **weights)
-        self.result_ = self.result_._with_classes(labels)
+        record = self.result_._record  # of the classes' numbers
+        self.result_ = Fit(replace(record, spec=replace(record.spec, classes=labels.copy())))
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         return self
 
-    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
+    def predict(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
         """The likeliest class."""
         return self._predict(X, "class", offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(
+        self,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """The accuracy of `predict`."""
         predicted, weights = self.predict(X, offset), _score_weights(sample_weight)
         return float(accuracy_score(_labels(y), predicted, sample_weight=weights))
 
-    def predict_proba(self, X: Any, offset: Any = None) -> NDArray[Any]:
+    def predict_proba(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
         """One column for each of `classes_`."""
         chances = self._predict(X, "response", offset)
         if chances.ndim == 1:
             return np.column_stack([1 - chances, chances])
-        return chances[:, np.argsort(self.result_._spec.classes)]
+        return chances[:, np.argsort(np.asarray(self.result_.classes))]
 
-    def decision_function(self, X: Any, offset: Any = None) -> NDArray[Any]:
+    def decision_function(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
         """The log-odds of the second of two classes, or else a score for each class."""
         scores = self._predict(X, "link", offset)
         if scores.ndim == 2:

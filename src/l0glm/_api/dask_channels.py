@@ -10,12 +10,14 @@ import numpy as np
 from .._base.checks import as_array
 from .._base.containers import is_dask_array
 from .._data.streamed import spans, with_known_chunks
+from .._report.record import FitRecord
 from .._run.progress import Progress
 from .._run.solution import Solution
 from .._run.solver import report_failures, select_model, warn_of_few_clusters
 from .._run.threads import resolve_threads
 from .._spec.model_spec import ModelSpec
-from .._spec.problem import BY_CHANNEL, Problem
+from .._spec.options import BY_CHANNEL, FitOptions, updated
+from .._spec.problem import Problem
 from ..criteria import Criterion
 from ..results import Fit
 
@@ -23,27 +25,22 @@ Part = tuple[ModelSpec, Solution]
 
 
 def fit_by_chunk(
-    X: Any,
-    y: Any,
-    criterion: Criterion,
-    options: dict[str, Any],
-    n_threads: int | None,
-    progress: object,
+    X: object, y: Any, family: object, criterion: Criterion, options: FitOptions
 ) -> Fit:
     from dask.base import compute
     from dask.delayed import delayed
 
     y = with_known_chunks(y)
     by_channel = _by_channel(options, y.shape[1])
-    shared = {name: value for name, value in options.items() if name not in by_channel}
+    shared, n_threads = updated(options, dict.fromkeys(by_channel)), options.get("n_threads")
     pieces = [
         (span.start, y[:, span], {name: values[..., span] for name, values in by_channel.items()})
         for span in spans(y.chunks[1])
         if span.stop > span.start
     ]
-    solver = partial(_solve_chunk, criterion, shared)
+    solver = partial(_solve_chunk, family, criterion, shared)
     parts: list[Part] = []
-    with Progress(progress, y.shape[1], "channel") as bar:
+    with Progress(options.get("progress"), y.shape[1], "channel") as bar:
         if is_dask_array(X) or isinstance(X, np.memmap):
             # X may not fit on a worker, so each chunk of y comes here, and X is read as ever.
             for first, *data in pieces:
@@ -57,14 +54,13 @@ def fit_by_chunk(
     spec, solution = _join(parts)
     report_failures(spec, solution)
     warn_of_few_clusters(spec, criterion)
-    explicit_cap = options["max_features"] is not None
-    return Fit(spec, criterion, solution, explicit_cap=explicit_cap, event_times=None)
+    return Fit(FitRecord(spec, criterion, solution, options.get("max_features") is not None))
 
 
-def _by_channel(options: dict[str, Any], channels: int) -> dict[str, Any]:
+def _by_channel(options: FitOptions, channels: int) -> dict[str, Any]:
     found = {}
     for name, dimensions in BY_CHANNEL.items():
-        values = options[name]
+        values: Any = options.get(name)
         values = with_known_chunks(values) if is_dask_array(values) else as_array(values, name)
         if values.ndim == dimensions and values.shape[-1] > 1:
             if values.shape[-1] != channels:
@@ -76,16 +72,17 @@ def _by_channel(options: dict[str, Any], channels: int) -> dict[str, Any]:
 
 
 def _solve_chunk(
+    family: object,
     criterion: Criterion,
-    shared: dict[str, Any],
-    X: Any,
+    shared: FitOptions,
+    X: object,
     n_threads: int | None,
     first: int,
-    y: Any,
-    own: dict[str, Any],
+    y: object,
+    own: dict[str, object],
 ) -> Part:
     try:
-        problem = Problem(X, y, **shared, **own)
+        problem = Problem(X, y, family, updated(shared, own))
         return problem.spec, select_model(problem, criterion, resolve_threads(n_threads))
     except ValueError as error:
         if first == 0:

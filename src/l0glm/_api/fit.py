@@ -1,7 +1,6 @@
 """The main entry points."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, cast
+from typing import Any, Unpack, cast
 
 from numpy.typing import ArrayLike
 
@@ -11,35 +10,19 @@ from .._base.containers import is_dask_array
 from .._run.progress import Progress
 from .._run.solver import select_model
 from .._run.threads import resolve_threads
-from .._spec.problem import Problem, check_options
+from .._spec.options import FitOptions, check_options, shows_options
+from .._spec.problem import Problem
 from ..results import Fit, make_fit
 
 
+@shows_options()
 def fit(
-    X: Any,
+    X: object,
     y: ArrayLike,
     family: str | families.Family = "gaussian",
     *,
-    link: str | None = None,
     penalty: criteria.Penalty = "eaicc",
-    intercept: bool = True,
-    nonnegative: ArrayLike = False,
-    weights: ArrayLike | None = None,
-    frequency: ArrayLike | None = None,
-    offset: ArrayLike | None = None,
-    cluster: ArrayLike | None = None,
-    dispersion: ArrayLike | None = None,
-    always_include: ArrayLike | Iterable[int | str] | None = None,
-    groups: ArrayLike | None = None,
-    shared_support: bool = False,
-    max_features: int | None = None,
-    n_candidates: float | None = None,
-    start: ArrayLike | None = None,
-    relaxed: bool = True,
-    method: Literal["auto", "adaptive_ridge"] = "auto",
-    gamma: float = 2.0,
-    n_threads: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[FitOptions],
 ) -> Fit:
     """Selects the columns that minimise −2 loglik + penalty, and fits them.
 
@@ -55,11 +38,11 @@ def fit(
         The channels of a Dask array are fitted chunk by chunk.
     family
         A name, or an object of `l0glm.families`.
-    link
-        One of the family's links; by default its first.
     penalty
         A criterion's name, an object of `l0glm.criteria`, or λ ≥ 0 per coefficient.
         0 fits the ordinary GLM.
+    link
+        One of the family's links; by default its first.
     intercept
         Whether to fit one. Cox has none.
     nonnegative
@@ -104,51 +87,40 @@ def fit(
     progress
         Whether to show a bar over channels. By default, for long runs in a terminal or notebook.
     """
-    criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
-    options: dict[str, Any] = {
-        "family": family,
-        "link": link,
-        "intercept": intercept,
-        "nonnegative": nonnegative,
-        "weights": weights,
-        "frequency": frequency,
-        "offset": offset,
-        "cluster": cluster,
-        "dispersion": dispersion,
-        "always_include": always_include,
-        "groups": groups,
-        "shared_support": shared_support,
-        "max_features": max_features,
-        "n_candidates": n_candidates,
-        "start": start,
-        "relaxed": relaxed,
-        "method": method,
-        "gamma": gamma,
-    }
+    check_options(options, fit)
+    criterion, threads = criteria.resolve(penalty), resolve_threads(options.get("n_threads"))
     if is_dask_array(y):
-        if _has_chunks_of_channels(y, family, link, shared_support):
+        if _has_chunks_of_channels(y, family, options):
             from .dask_channels import fit_by_chunk
 
-            return fit_by_chunk(X, y, criterion, options, n_threads, progress)
+            return fit_by_chunk(X, y, family, criterion, options)
         y = cast(Any, y).compute()
-    problem = Problem(X, y, **options)
-    with Progress(progress, problem.spec.n_supports, "channel") as bar:
+    problem = Problem(X, y, family, options)
+    with Progress(options.get("progress"), problem.spec.n_supports, "channel") as bar:
         solution = select_model(problem, criterion, threads, bar.update)
     return make_fit(problem, criterion, solution)
 
 
-def _has_chunks_of_channels(y: Any, family: object, link: object, shared_support: object) -> bool:
-    independent = families.resolve(family, link)[0].rowwise and not flag(
-        shared_support, "shared_support"
-    )
-    return independent and y.ndim == 2 and y.size != 0
+def _has_chunks_of_channels(y: Any, family: object, options: FitOptions) -> bool:
+    is_shared = flag(options.get("shared_support", False), "shared_support")
+    return families.resolve(family)[0].rowwise and not is_shared and y.ndim == 2 and y.size != 0
 
 
-def nnpois(X: Any, y: ArrayLike, **options: Any) -> Fit:
+_DECONVOLUTION: FitOptions = {"link": "identity", "nonnegative": True}
+
+
+@shows_options(**_DECONVOLUTION)
+def nnpois(
+    X: object,
+    y: ArrayLike,
+    *,
+    family: str | families.Family = "poisson",
+    penalty: criteria.Penalty = "eaicc",
+    **options: Unpack[FitOptions],
+) -> Fit:
     """Nonnegative Poisson deconvolution: `fit` with the identity link and nonnegative columns.
 
     It takes `fit`'s other arguments. Pass `family="quasipoisson"` for overdispersed counts.
     """
-    check_options(options, nnpois, fit)
-    defaults: dict[str, Any] = {"family": "poisson", "link": "identity", "nonnegative": True}
-    return fit(X, y, **(defaults | options))
+    check_options(options, nnpois)
+    return fit(X, y, family, penalty=penalty, **(_DECONVOLUTION | options))

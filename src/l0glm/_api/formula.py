@@ -1,16 +1,23 @@
 """Models written as formulas."""
 
-from typing import Any
+from typing import Unpack
 
-from .. import families
+from .. import criteria, families
+from .._base.checks import flag
 from .._base.extras import import_extra
-from .._spec.problem import check_options
+from .._spec.options import PER_ROW, FitOptions, check_options, shows_options, updated
 from ..results import Fit
 from .fit import fit
 
 
+@shows_options()
 def from_formula(
-    formula: str, data: Any, family: str | families.Family = "gaussian", **fit_options: Any
+    formula: str,
+    data: object,
+    family: str | families.Family = "gaussian",
+    *,
+    penalty: criteria.Penalty = "eaicc",
+    **fit_options: Unpack[FitOptions],
 ) -> Fit:
     """Selects among the terms of a formula. Each term enters or leaves whole.
 
@@ -22,14 +29,18 @@ def from_formula(
         "time + event ~". Arithmetic goes inside I(), on either side.
     data
         A pandas, Polars or PyArrow frame. `Fit.predict` then takes such frames too.
-    family, fit_options
+    family, penalty, fit_options
         As in `fit`. `always_include` may name terms; `weights`, `frequency`, `offset` and
         `cluster` may name columns of `data`, which "." then leaves out. `Fit.predict` reads an
         offset's column from the new frame.
     """
-    check_options(fit_options, from_formula, fit)
+    check_options(fit_options, from_formula)
     import_extra("formulaic", "formula")
     from .._data.formula_terms import read_formula
 
-    X, y, options = read_formula(formula, data, family, fit_options)
-    return fit(X, y, family, **options)
+    named = {name: column for name in PER_ROW if isinstance(column := fit_options.get(name), str)}
+    intercept = flag(fit_options["intercept"], "intercept") if "intercept" in fit_options else None
+    X, y, settled = read_formula(
+        formula, data, named, intercept, families.resolve(family)[0].has_baseline
+    )
+    return fit(X, y, family, penalty=penalty, **updated(fit_options, settled))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,14 +13,15 @@ from .. import criteria, families
 from .._base.checks import Floats, Indices, Mask, as_array, finite_floats, one_of
 from .._core.task import Dispersion
 from .._report import scores as _scores
-from .._run.planner import NO_PENALTY, Planner, selects_by_pearson
+from .._run.planner import NO_PENALTY, Planner
 from .._run.progress import Progress
 from .._run.solution import Solution
 from .._run.solver import solve
 from .._run.threads import resolve_threads
 from .._spec.columns import column_indices
-from .._spec.problem import Problem, check_options
-from ..criteria import Criterion
+from .._spec.objective import Objective, objective_of
+from .._spec.options import FitOptions, check_options, shows_options
+from .._spec.problem import Problem
 from ..results import Fit, make_fit
 
 type Offers = dict[tuple[int, ...], Mask]  #: the channels that may choose each set of blocks
@@ -29,22 +30,21 @@ _TIE = 1e-9  # on the scale of −2 loglik
 _MOST_DISPERSIONS = 30
 
 
+@shows_options()
 def select(
-    X: Any,
+    X: object,
     y: ArrayLike,
-    candidates: Any,
+    candidates: object,
     family: str | families.Family = "gaussian",
     *,
     penalty: criteria.Penalty = "eaicc",
-    n_threads: int | None = None,
-    progress: bool | None = None,
-    **fit_options: Any,
+    **fit_options: Unpack[FitOptions],
 ) -> Fit:
     """Refits each candidate support without penalty, and keeps the one the criterion prefers.
 
     Parameters
     ----------
-    X, y, family, penalty, n_threads, progress, fit_options
+    X, y, family, penalty, fit_options
         As in `fit`. Each channel makes its own choice, unless the support is shared.
     candidates
         Lists of column indices or names; a (p, steps) array of coefficients, of which only the
@@ -54,19 +54,19 @@ def select(
         vetoes is taken out of all candidates.
     """
     check_options(fit_options, select)
-    criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
-    problem = Problem(X, y, family, **fit_options)
-    planner = Planner(problem)
+    criterion, threads = criteria.resolve(penalty), resolve_threads(fit_options.get("n_threads"))
+    problem = Problem(X, y, family, fit_options)
+    planner, objective = Planner(problem), objective_of(problem, criterion)
     if isinstance(candidates, str):
         one_of(candidates, "candidates", ("lasso",))
         from .._resample.lasso import lasso_supports
 
-        caps = _caps(problem, planner, criterion, threads)
+        caps = _caps(problem, planner, objective, threads)
         most = caps.max() * problem.block_sizes[-1]
-        supports = lasso_supports(problem, fit_options.get("nonnegative", False), most, threads)
+        supports = lasso_supports(problem, most, threads)
     else:
         supports = _read_supports(candidates, problem)
-        caps = _caps(problem, planner, criterion, threads)
+        caps = _caps(problem, planner, objective, threads)
     models = _distinct_models(problem, supports)
     models = [blocks for blocks in models if _fits_cap(problem, planner, blocks, caps.max())]
     if not models or len(models[0]) > caps.min():
@@ -75,21 +75,24 @@ def select(
             "add a smaller one, or raise max_features"
         )
 
-    with Progress(progress, len(models), "candidate") as bar:
+    with Progress(fit_options.get("progress"), len(models), "candidate") as bar:
 
-        def refit(models: list[Indices], **settings: Any) -> list[Solution]:
-            goals = [planner.refit(criterion, blocks, **settings) for blocks in models]
+        def refit(
+            models: list[Indices], objective: Objective, guarded: bool = False
+        ) -> list[Solution]:
+            goals = [planner.refit(objective, blocks, guarded=guarded) for blocks in models]
             share = len(goals) / problem.spec.n_supports
             return solve(problem, goals, threads, lambda done: bar.update(done * share))
 
-        level, verdicts = planner.guard_level(criterion), list[Solution]()
+        verdicts: list[Solution] = []
         offered = {tuple(blocks): np.ones(problem.spec.n_channels, bool) for blocks in models}
         while True:
-            models, solutions, choice = _choose(problem, criterion, offered, caps, refit)
-            if not level:
+            models, solutions, choice = _choose(problem, objective, offered, caps, refit)
+            if not objective.guard_level:
                 break
             used, places = np.unique(choice, return_inverse=True)
-            verdict = Solution.chosen(refit([models[i] for i in used], level=level), places)
+            judged = refit([models[i] for i in used], objective, guarded=True)
+            verdict = Solution.chosen(judged, places)
             if not verdict.doubt.any():
                 break
             verdicts.append(verdict)
@@ -103,21 +106,21 @@ def select(
 
 def _choose(
     problem: Problem,
-    criterion: Criterion,
+    objective: Objective,
     offered: Offers,
     caps: Floats,
-    refit: Callable[..., list[Solution]],
+    refit: Callable[[list[Indices], Objective], list[Solution]],
 ) -> tuple[list[Indices], list[Solution], Indices]:
     """The models, their fits, and which of them each channel prefers."""
     models = _in_order(offered)
-    solutions = refit(models)
+    solutions = refit(models, objective)
     if len(smaller := _without_zeros(problem, models, solutions)) > len(models):
         models = smaller
-        solutions = refit(models)
+        solutions = refit(models, objective)
     everywhere = np.ones(problem.spec.n_channels, bool)
     allowed = np.array([offered.get(tuple(m), everywhere) & (len(m) <= caps) for m in models])
-    if selects_by_pearson(problem, criterion):
-        choice = _at_fixed_point(problem, solutions, allowed, partial(refit, models))
+    if objective.selects_by_pearson:
+        choice = _at_fixed_point(problem, objective, solutions, allowed, partial(refit, models))
     else:
         choice = _lowest(problem, solutions, allowed)
     return models, solutions, choice
@@ -145,11 +148,11 @@ def _in_order(models: Iterable[tuple[int, ...]]) -> list[Indices]:
     return [np.array(model, np.intp) for model in sorted(models, key=lambda m: (len(m), m))]
 
 
-def _caps(problem: Problem, planner: Planner, criterion: Criterion, threads: int) -> Floats:
+def _caps(problem: Problem, planner: Planner, objective: Objective, threads: int) -> Floats:
     """Those of `fit`, which on wide data only its search can tell."""
-    if criterion == NO_PENALTY:
+    if objective.criterion == NO_PENALTY:
         return planner.caps if problem.max_features is not None else np.array([np.inf])
-    goals = planner.select(criterion)
+    goals = planner.select(objective)
     return planner.caps if len(goals) == 1 else solve(problem, goals, threads)[0].cap
 
 
@@ -185,7 +188,7 @@ def _read_supports(candidates: Any, problem: Problem) -> list[Indices]:
     return supports
 
 
-def _is_path(array: Any, p: int) -> bool:
+def _is_path(array: np.ndarray, p: int) -> bool:
     """Whole numbers are rows of indices, unless they have a path's shape and could not be."""
     if array.dtype.kind not in "iu":
         return array.dtype.kind in "fb"
@@ -197,9 +200,9 @@ def _is_path(array: Any, p: int) -> bool:
 def _distinct_models(problem: Problem, supports: list[Indices]) -> list[Indices]:
     """As selectable blocks, in order."""
     blocks = problem.spec.blocks
-    is_open: Any = np.ones(blocks.n_columns, bool)
+    is_open: np.ndarray = np.ones(blocks.n_columns, bool)
     if problem.start is not None:
-        is_open = problem.start.any(axis=(0, 2))
+        is_open = np.asarray(problem.start.any(axis=(0, 2)))
     is_open[blocks.mandatory] = False
     models = {tuple(np.unique(blocks.containing(s[is_open[s]])).tolist()) for s in supports}
     return _in_order(models)
@@ -222,7 +225,7 @@ def _without_zeros(
     return sorted(models + new, key=lambda model: (len(model), model.tolist()))
 
 
-def _values(problem: Problem, solutions: list[Solution], allowed: Any) -> Floats:
+def _values(problem: Problem, solutions: list[Solution], allowed: Mask) -> Floats:
     """Candidates × channels."""
     usable = np.array([solution.is_valid for solution in solutions]) & allowed
     if problem.spec.shared_support:
@@ -230,14 +233,18 @@ def _values(problem: Problem, solutions: list[Solution], allowed: Any) -> Floats
     return np.where(usable, [solution.value for solution in solutions], np.inf)
 
 
-def _lowest(problem: Problem, solutions: list[Solution], allowed: Any) -> Indices:
+def _lowest(problem: Problem, solutions: list[Solution], allowed: Mask) -> Indices:
     values = _values(problem, solutions, allowed)
     choice: Indices = (values <= values.min(axis=0) + _TIE).argmax(axis=0)
     return choice
 
 
 def _at_fixed_point(
-    problem: Problem, solutions: list[Solution], allowed: Any, refit: Callable[..., list[Solution]]
+    problem: Problem,
+    objective: Objective,
+    solutions: list[Solution],
+    allowed: Mask,
+    refit: Callable[[Objective], list[Solution]],
 ) -> Indices:
     """From the smallest candidate's dispersion down, so that a saturated one cannot set it.
 
@@ -248,12 +255,14 @@ def _at_fixed_point(
     channels = np.arange(dispersions.shape[1])
     first = np.isfinite(_values(problem, solutions, allowed)).argmax(axis=0)
     if problem.family.dispersion == "none":
-        profiled = _lowest(problem, refit(dispersion=Dispersion.ESTIMATED), allowed)
+        profiled = _lowest(
+            problem, refit(objective._replace(dispersion=Dispersion.ESTIMATED)), allowed
+        )
         first = np.where(dispersions[profiled, channels] == 1, profiled, first)
-    history: list[Any] = [first]
+    history: list[Indices] = [first]
     for _ in range(_MOST_DISPERSIONS):
         held = dispersions[history[-1], channels]
-        rescored = refit(dispersion=Dispersion.KNOWN, known_dispersion=np.where(held > 0, held, 1))
+        rescored = refit(objective.at_dispersion(np.where(held > 0, held, 1)))
         choice = _lowest(problem, rescored, allowed)
         for turn, earlier in enumerate(history):
             if (earlier == choice).all():  # on a cycle, the smaller model

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,8 @@ from .._run.progress import Progress
 from .._run.solver import report_failures, warn_of_few_clusters
 from .._run.threads import resolve_threads
 from .._spec.columns import default_names
-from .._spec.problem import check_options
+from .._spec.objective import objective_of
+from .._spec.options import FitOptions, check_options, shows_options
 
 _SHOWN = 10  # columns in the repr
 
@@ -49,11 +50,12 @@ class Stability:
 
     def plot(self, ax: Any = None) -> Any:
         """Draws the frequencies, on these Matplotlib axes or new ones."""
-        return plots.plot_stability(self, ax)
+        return plots.plot_stability(self.frequency, self.feature_names, self.n_resamples, ax)
 
 
+@shows_options()
 def stability(
-    X: Any,
+    X: object,
     y: ArrayLike,
     family: str | families.Family = "gaussian",
     *,
@@ -61,15 +63,13 @@ def stability(
     fraction: float = 0.5,
     random_state: int | np.random.Generator | None = 0,
     penalty: criteria.Penalty = "eaicc",
-    n_threads: int | None = None,
-    progress: bool | None = None,
-    **fit_options: Any,
+    **fit_options: Unpack[FitOptions],
 ) -> Stability:
     """Selects a model in each of many subsamples, and counts how often each column is in it.
 
     Parameters
     ----------
-    X, y, family, penalty, n_threads, progress, fit_options
+    X, y, family, penalty, fit_options
         As in `fit`. A criterion uses the subsample's n.
     n_resamples
         The number of subsamples.
@@ -80,7 +80,7 @@ def stability(
         Seeds the subsamples.
     """
     check_options(fit_options, stability)
-    criterion, threads = criteria.resolve(penalty), resolve_threads(n_threads)
+    criterion, threads = criteria.resolve(penalty), resolve_threads(fit_options.get("n_threads"))
     n_resamples = whole_number(n_resamples, "n_resamples", 1)
     if number(fraction, "fraction", 0, strict=True) >= 1:
         raise ValueError(f"fraction must be below 1, but is {fraction}")
@@ -93,7 +93,7 @@ def stability(
     def selected(seed: int, solver: Solver) -> Indices:
         """As flat indices into blocks × supports."""
         part = data.problem(data.subsample(np.random.default_rng(seed), fraction), "a subsample")
-        (solution,) = solver(part, Planner(part).select(criterion))
+        (solution,) = solver(part, Planner(part).select(objective_of(part, criterion)))
         if not solution.is_valid.all():
             report_failures(part.spec, solution)
         chosen = _scores.selected_entries(part.spec, solution)
@@ -101,7 +101,7 @@ def stability(
         return np.unique(rows * n_supports + solution.channel[chosen] % n_supports)
 
     seeds = generator(random_state).integers(2**63, size=n_resamples).tolist()
-    with Progress(progress, n_resamples, "subsample") as bar:
+    with Progress(fit_options.get("progress"), n_resamples, "subsample") as bar:
         found = run_jobs([partial(selected, seed) for seed in seeds], threads, bar)
     counts = np.bincount(np.concatenate(found), minlength=len(blocks.lengths()) * n_supports)
     shares = counts.reshape(-1, n_supports) / n_resamples

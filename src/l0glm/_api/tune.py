@@ -1,47 +1,121 @@
 """A grid of penalties, scored by a criterion or by cross-validation."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import criteria, families
-from .._base.checks import Floats, finite_floats, require
-from .._core.task import Dispersion, Goal, Limit, Method
+from .._base.checks import Floats, Indices, finite_floats, require
+from .._core.task import Goal, Limit, Method
+from .._report import plots
 from .._report import scores as _scores
-from .._resample.grid import STEPS, default_grid, in_grid_order, lowest, path_goals
-from .._resample.resampler import Resampler, generator
-from .._run.planner import Planner, selects_by_pearson
+from .._resample.cross_validation import cross_validate
+from .._resample.grid import (
+    STEPS,
+    default_grid,
+    falling_objectives,
+    in_grid_order,
+    lowest,
+    path_goals,
+)
+from .._resample.resampler import Fold, Resampler, generator
+from .._run.planner import Planner
 from .._run.progress import Progress
 from .._run.solution import Solution
 from .._run.solver import select_model, solve
 from .._run.threads import resolve_threads
 from .._spec.model_spec import ModelSpec
-from .._spec.problem import Problem, check_options
-from ..criteria import EAICC, Constant, Criterion
-from ..results import make_fit
-from .cross_validation import by_folds
-from .tuning_result import Tuning
+from .._spec.objective import Objective, objective_of
+from .._spec.options import FitOptions, check_options, shows_options
+from .._spec.problem import Problem
+from ..criteria import Constant, Criterion
+from ..results import Fit, make_fit
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning:
+    """The result of `tune`. Arrays have one entry per grid point."""
+
+    __module__ = "l0glm"  # pickles name the public path, which will not move
+
+    criterion: str
+    """The name of what was scored, or "cv"."""
+    penalties: Floats
+    """The grid of λ."""
+    scores: Floats
+    """Lower is better. Infinite where a point could not be evaluated."""
+    standard_errors: Floats | None
+    """Of the scores, over folds. None unless cross-validated."""
+    fits: tuple[Fit, ...]
+    """The fits on all rows."""
+    best_index: int
+    """The grid point of `best`."""
+    one_se_index: int
+    """The grid point of `one_se`."""
+
+    @property
+    def best(self) -> Fit:
+        """The fit with the lowest score."""
+        return self.fits[self.best_index]
+
+    @property
+    def one_se(self) -> Fit:
+        """The fit of the largest penalty that scores within one standard error of the best.
+
+        A criterion has no standard error, so there it is `best`.
+        """
+        return self.fits[self.one_se_index]
+
+    @property
+    def sizes(self) -> Indices:
+        """The number of columns in each fit."""
+        return np.array([len(fit.support) for fit in self.fits])
+
+    def __repr__(self) -> str:
+        lines = [f"Tuning by {self.criterion}", f"{'penalty':>10} {'columns':>8} {'score':>14}"]
+        for i, size in enumerate(self.sizes):
+            line = f"{self.penalties[i]:10.4g} {size:8} {self.scores[i]:14.7g}"
+            if self.standard_errors is not None:
+                line += f" ± {self.standard_errors[i]:<8.2g}"
+            line += "  best" * (i == self.best_index)
+            line += "  one_se" * (i == self.one_se_index != self.best_index)
+            lines.append(line.rstrip())
+        return "\n".join(lines)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws the score against the penalty, on these Matplotlib axes or new ones."""
+        return plots.plot_tuning(
+            self._path(), self.scores, self.standard_errors, self.criterion, ax
+        )
+
+    def plot_path(self, ax: Any = None) -> Any:
+        """Draws the coefficients against the penalty."""
+        return plots.plot_path(self._path(), ax)
+
+    def _path(self) -> plots.Path:
+        records = [fit._record for fit in self.fits]
+        return plots.Path(self.penalties, records, self.best_index, self.one_se_index)
+
+
+@shows_options()
 def tune(
-    X: Any,
+    X: object,
     y: ArrayLike,
     family: str | families.Family = "gaussian",
     *,
     criterion: criteria.Penalty = "eaicc",
     penalties: ArrayLike | None = None,
-    cv: Any = 5,
+    cv: object = 5,
     random_state: int | np.random.Generator | None = 0,
-    n_threads: int | None = None,
-    progress: bool | None = None,
-    **fit_options: Any,
+    **fit_options: Unpack[FitOptions],
 ) -> Tuning:
     """Fits a grid of constant penalties and scores each fit.
 
     Parameters
     ----------
-    X, y, family, n_threads, progress, fit_options
+    X, y, family, fit_options
         As in `fit`. Channels share one penalty, and their scores are summed.
     criterion
         Any criterion, or "cv" for the held-out deviance per unit of weight.
@@ -57,12 +131,13 @@ def tune(
     if "penalty" in fit_options:
         raise TypeError("tune takes no penalty: pass criterion, or a grid as penalties")
     check_options(fit_options, tune)
-    threads, grid = resolve_threads(n_threads), _checked_grid(penalties)
+    threads, grid = resolve_threads(fit_options.get("n_threads")), _checked_grid(penalties)
+    progress = fit_options.get("progress")
     if isinstance(criterion, str) and criterion.lower() == "cv":
         data = Resampler(X, y, family, fit_options)
-        return by_folds(data, data.folds(cv, generator(random_state)), grid, threads, progress)
+        return _by_folds(data, data.folds(cv, generator(random_state)), grid, threads, progress)
     resolved = criteria.resolve(criterion, "criterion")
-    return _by_criterion(Problem(X, y, family, **fit_options), resolved, grid, threads, progress)
+    return _by_criterion(Problem(X, y, family, fit_options), resolved, grid, threads, progress)
 
 
 def _checked_grid(penalties: object) -> Floats | None:
@@ -75,22 +150,37 @@ def _checked_grid(penalties: object) -> Floats | None:
     return grid
 
 
+def _by_folds(
+    data: Resampler, folds: list[Fold], grid: Floats | None, threads: int, progress: object
+) -> Tuning:
+    grid, solutions, scores, errors = cross_validate(data, folds, grid, threads, progress)
+    fits = tuple(
+        make_fit(data.whole, Constant(float(value)), solution)
+        for value, solution in zip(grid, solutions, strict=True)
+    )
+    best = int(lowest(grid, scores)[0])
+    one_se = int(lowest(grid, scores, np.nan_to_num(errors[best]))[0])
+    return Tuning("cv", grid, scores, errors, fits, best, one_se)
+
+
 def _by_criterion(
     problem: Problem, criterion: Criterion, grid: Floats | None, threads: int, progress: object
 ) -> Tuning:
-    spec, planner = problem.spec, Planner(problem)
+    spec, planner, objective = problem.spec, Planner(problem), objective_of(problem, criterion)
     own = STEPS if grid is None else None
     if grid is None:
         grid = default_grid(spec, criterion)
     others = grid if own is None else grid[np.arange(len(grid)) != own]
 
     # The criterion's own search goes first, as in `fit`, and sets the cap for the others.
-    goals = planner.select(criterion)
+    goals = planner.select(objective)
     if len(goals) > 1:
-        path = [[planner.goal(Constant(value), limit=Limit.SAME)] for value in -np.sort(-others)]
+        path = [
+            [planner.goal(each, limit=Limit.SAME)] for each in falling_objectives(problem, others)
+        ]
     else:
         path = path_goals(problem, others)
-    rescoring = _rescoring(problem, planner, criterion, threads)
+    rescoring = _rescoring(problem, planner, objective, threads)
     goals = [goal for point in (goals, *path) for goal in point + rescoring]
     with Progress(progress, len(grid), "penalty") as bar:
         share = len(grid) / spec.n_supports
@@ -105,7 +195,7 @@ def _by_criterion(
         for i, solution in enumerate(arranged(found[:: 1 + len(rescoring)]))
     )
     scored = arranged(found[len(rescoring) :: 1 + len(rescoring)])
-    if _needs_solver_score(problem, criterion):
+    if _needs_solver_score(problem, objective):
         scores = np.array([_guarded_score(spec, each) for each in scored])
     else:
         scores = np.array([_plain_score(spec, each, criterion) for each in scored])
@@ -126,28 +216,21 @@ def _has_vetoes_beyond(solution: Solution, own: Solution) -> bool:
     )
 
 
-def _needs_solver_score(problem: Problem, criterion: Criterion) -> bool:
+def _needs_solver_score(problem: Problem, objective: Objective) -> bool:
     """Whether the likelihood alone does not give what the criterion minimises."""
-    family = problem.family
-    return (
-        selects_by_pearson(problem, criterion)
-        or not family.has_likelihood
-        or (family.separable and isinstance(criterion, EAICC))
-    )
+    return objective.selects_by_pearson or not problem.family.has_likelihood or objective.prior > 0
 
 
 def _rescoring(
-    problem: Problem, planner: Planner, criterion: Criterion, threads: int
+    problem: Problem, planner: Planner, objective: Objective, threads: int
 ) -> list[Goal]:
     """The goal that scores the previous one's model, and lets the guard judge it, if needed."""
-    settings: dict[str, Any] = {"level": planner.guard_level(criterion)}
-    if selects_by_pearson(problem, criterion):
-        own = select_model(problem, criterion, threads)
-        held = np.where(own.is_valid, own.assumed_dispersion, 1)
-        settings |= {"dispersion": Dispersion.KNOWN, "known_dispersion": held}
-    if settings["level"] or _needs_solver_score(problem, criterion):
-        return [planner.goal(criterion, Method.KEEP, **settings)]
-    return []
+    if not (objective.guard_level or _needs_solver_score(problem, objective)):
+        return []
+    if objective.selects_by_pearson:
+        own = select_model(problem, objective.criterion, threads)
+        objective = objective.at_dispersion(np.where(own.is_valid, own.assumed_dispersion, 1))
+    return [planner.goal(objective, Method.KEEP)]
 
 
 def _plain_score(spec: ModelSpec, solution: Solution, criterion: Criterion) -> float:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +22,13 @@ def place_of(mask: Mask, second_axis: str = "channel") -> str:
     return ", ".join(f"{axis} {i}" for axis, i in zip(("row", second_axis), where, strict=False))
 
 
-def require(valid: Mask, values: NDArray[Any], name: str, rule: str) -> None:
+def require(valid: Mask, values: np.ndarray, name: str, rule: str) -> None:
     if np.count_nonzero(valid) < valid.size:
         place = f" at {place_of(~valid)}" if valid.ndim else ""
         raise ValueError(f"{name} must be {rule}, but is {values[~valid].flat[0]}{place}")
 
 
-def as_array(values: object, name: str, second_axis: str = "channel") -> NDArray[Any]:
+def as_array(values: object, name: str, second_axis: str = "channel") -> np.ndarray:
     """Without masked entries or ragged rows."""
     if type(values) is np.ndarray:
         return values
@@ -44,13 +43,13 @@ def as_array(values: object, name: str, second_axis: str = "channel") -> NDArray
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 
 
-def refuse_missing_genotypes(array: NDArray[Any], name: str) -> None:
+def refuse_missing_genotypes(array: np.ndarray, name: str) -> None:
     if has_missing_genotype(array, array.dtype):
         place = f" at {place_of(array == MISSING_CODE)}" if array.ndim else ""
         raise ValueError(f"{name} has a missing value{place}: {CODE_ADVICE}")
 
 
-def refuse_missing_labels(array: NDArray[Any], name: str) -> None:
+def refuse_missing_labels(array: np.ndarray, name: str) -> None:
     refuse_missing_genotypes(array, name)
     if array.dtype.kind == "f":
         require(np.isfinite(array), array, name, "finite")
@@ -61,7 +60,7 @@ def refuse_missing_labels(array: NDArray[Any], name: str) -> None:
         raise ValueError(f"{name} must be a label, not missing, but is {shown}{place}")
 
 
-def to_floats(array: NDArray[Any], name: str) -> Floats:
+def to_floats(array: np.ndarray, name: str) -> Floats:
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     if array.dtype.kind == "i":
@@ -132,7 +131,7 @@ def one_of(value: object, name: str, choices: Collection[str]) -> str:
     return value.lower()
 
 
-def encode_labels(values: object, name: str) -> tuple[NDArray[Any], Indices]:
+def encode_labels(values: object, name: str) -> tuple[np.ndarray, Indices]:
     """The sorted distinct labels, and each entry's place among them."""
     array = as_array(values, name)
     refuse_missing_labels(array, name)

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 
 def is_instance(values: object, module: str, *names: str) -> bool:
@@ -42,7 +41,7 @@ def _is_128_bits(polars_dtype: object) -> bool:
     return is_instance(polars_dtype, "polars", "Int128", "UInt128")
 
 
-def to_numpy(values: Any) -> NDArray[Any]:
+def to_numpy(values: Any) -> np.ndarray:
     """What is missing stays recognisable, as None, NaN, NaT or pandas' NA."""
     values = collected(values)
     if isinstance(values, (list, tuple)):

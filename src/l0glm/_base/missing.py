@@ -1,7 +1,5 @@
 """The ways in which a missing value is written."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,20 +12,20 @@ CODE_ADVICE = (
 )
 
 
-def looks_like_genotypes(values: NDArray[Any]) -> bool:
+def looks_like_genotypes(values: np.ndarray) -> bool:
     """Of int8 values, which may otherwise use their whole range."""
     calls = (values == 1) | (values == 2) | (values == -1) | (values == MISSING_CODE)
     return bool(2 * np.count_nonzero(calls) >= np.count_nonzero(values))
 
 
-def has_missing_genotype(values: NDArray[Any], dtype: object) -> bool:
+def has_missing_genotype(values: np.ndarray, dtype: object) -> bool:
     """`dtype` is the one that the values were given in."""
     return (
         dtype == np.int8 and bool((values == MISSING_CODE).any()) and looks_like_genotypes(values)
     )
 
 
-def missing_labels(array: NDArray[Any]) -> NDArray[np.bool_]:
+def missing_labels(array: np.ndarray) -> NDArray[np.bool_]:
     """Blank text counts too: it is what an empty cell is read as."""
     if array.dtype.kind in "fcmM":
         return np.asarray(np.isnan(array))

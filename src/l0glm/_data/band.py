@@ -4,8 +4,6 @@ import numpy as np
 from scipy import sparse
 
 from .._base.checks import Indices
-from .._spec.columns import Blocks
-from .matrix import Matrix
 
 _LEAST_BANDED = 200  # columns
 _WINDOW_IN_WIDTHS, _LEAST_WINDOW, _MOST_WINDOW = 5, 48, 512
@@ -14,14 +12,13 @@ _LEAST_WIDTH = 1.2  # in columns; narrower peaks do not compete, as with the lev
 _SAMPLED = 5  # columns, evenly spaced
 
 
-def find_band(matrix: Matrix, blocks: Blocks) -> tuple[Indices, int] | None:
+def find_band(data: sparse.csc_array, mandatory: Indices) -> tuple[Indices, int] | None:
     """The selectable columns by first row and a window length, if each overlaps only neighbours."""
-    data = matrix.data
-    if not sparse.issparse(data) or blocks.group_of is not None or blocks.n_columns < _LEAST_BANDED:
+    if data.shape[1] < _LEAST_BANDED:
         return None
     starts, ends = data.indptr[:-1], data.indptr[1:]
     usable = ends > starts
-    usable[blocks.mandatory] = False
+    usable[mandatory] = False
     columns = np.flatnonzero(usable)
     if len(columns) < _LEAST_BANDED:
         return None

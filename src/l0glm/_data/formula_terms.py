@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .. import families
 from .._base.containers import to_numpy
 from .._base.warnings import own_filters
+from .arrays import read_array
 from .formula_table import Table, pandas
 from .formula_text import (
     alias,
@@ -23,6 +24,7 @@ from .formula_text import (
 )
 from .frames import (
     Factor,
+    Frame,
     Nonzeros,
     column_names,
     named_column,
@@ -31,28 +33,29 @@ from .frames import (
     read_like,
 )
 from .labels import Encoding, held_frame, is_frame, pandas_index
-from .matrix import Matrix, in_memory
+from .matrix import Columns, Matrix
 
 _MOST_DENSE_LEVELS = 200
-_PER_ROW = ("weights", "frequency", "offset", "cluster")
 
 
 def read_formula(
-    formula: object, data: Any, family: object, options: dict[str, Any]
-) -> tuple[Matrix, Any, dict[str, Any]]:
-    """X, y and the options for `fit`."""
+    formula: object, data: object, named: dict[str, str], intercept: bool | None, has_baseline: bool
+) -> tuple[Matrix, ArrayLike, dict[str, object]]:
+    """X, y and the options that the formula and the data settle.
+
+    `named` has the column that each per-row option names. `intercept` overrides the formula's.
+    """
     if not isinstance(formula, str) or "~" not in formula:
         raise ValueError(f"formula must be text of the form 'y ~ terms', not {formula!r}")
     if not is_frame(data):
         raise TypeError(f"data must be a data frame, not a {type(data).__name__}")
     data = held_frame(data, "data")
-    named = {option: options[option] for option in _PER_ROW if isinstance(options.get(option), str)}
-    options = options | {option: named_column(data, name, option) for option, name in named.items()}
+    options = {option: named_column(data, name, option) for option, name in named.items()}
     available = [name for name in column_names(data) if name not in named.values()]
     frame, parsed = open_frame(data), parse(formula, available)
-    intercept = options.setdefault("intercept", "1" in map(str, parsed.rhs))
+    options["intercept"] = "1" in map(str, parsed.rhs) if intercept is None else intercept
     # A factor keeps its reference level only if no constant, nor baseline hazard, stands for it.
-    has_constant = intercept or isinstance(families.resolve(family)[0], families.Cox)
+    has_constant = options["intercept"] or has_baseline
     if has_constant != ("1" in map(str, parsed.rhs)):
         parsed = parse(formula + (" + 1" if has_constant else " - 1"), available)
     table, levels = _table(frame, parsed.rhs, None)
@@ -68,7 +71,7 @@ def read_formula(
     sources = tuple(map(without_aliases, terms))
     encoding = Encoding(sources, widths, levels, pickle.dumps(spec), named)
     matrix = replace(
-        in_memory(_without_intercept(built)),
+        read_array(_without_intercept(built)),
         names=tuple(without_aliases(name) for name in spec.column_names if name != "Intercept"),
         encoding=encoding,
         index=pandas_index(data),
@@ -76,7 +79,7 @@ def read_formula(
     return matrix, _response(parsed.lhs, frame), options
 
 
-def like_fitted(X: Any, encoding: Encoding) -> Any:
+def like_fitted(X: Any, encoding: Encoding) -> Columns:
     """The values of a fit's terms for new rows."""
     assert encoding.formula is not None
     spec = pickle.loads(encoding.formula)
@@ -84,7 +87,7 @@ def like_fitted(X: Any, encoding: Encoding) -> Any:
     return _without_intercept(_evaluate(spec, table))
 
 
-def _response(terms: Any, frame: Any) -> Any:
+def _response(terms: Any, frame: Frame) -> Any:
     """A lone column stays as it is, so that it may hold labels."""
     if len(terms) == 1 and (name := without_aliases(terms[0].factors[0].expr)) in frame.columns:
         return frame[name].to_native()
@@ -96,7 +99,7 @@ def _response(terms: Any, frame: Any) -> Any:
 
 
 def _table(
-    frame: Any, terms: Any, known: dict[str, list[Any]] | None
+    frame: Frame, terms: Any, known: dict[str, list[Any]] | None
 ) -> tuple[Any, dict[str, list[Any]]]:
     """The columns that the terms use, checked as any frame's are; and their levels."""
     wanted, code = names_in(terms), python_code(terms)
@@ -141,5 +144,5 @@ def _evaluate(terms: Any, table: Any, **options: Any) -> Any:
         raise ValueError(f"formula cannot be evaluated on these data: {explain(error)}") from None
 
 
-def _without_intercept(built: Any) -> Any:
+def _without_intercept(built: Any) -> Columns:
     return built.__wrapped__[:, int(built.model_spec.column_names[:1] == ("Intercept",)) :]

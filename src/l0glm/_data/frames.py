@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,10 +14,14 @@ from .._base.containers import is_instance, to_numpy
 from .._base.extras import import_extra
 from .._base.missing import MISSING_CODE, has_missing_genotype, missing_labels
 from . import text_columns
+from .arrays import read_array
 from .labels import Encoding, column_labels, declared_levels, in_declared_order, pandas_index
-from .matrix import Matrix, in_memory
+from .matrix import Columns, Matrix
 
-nw = import_extra("narwhals.stable.v2", "frames")
+if TYPE_CHECKING:
+    import narwhals as nw
+else:
+    nw = import_extra("narwhals.stable.v2", "frames")
 
 _MOST_DENSE_INDICATORS = 200
 
@@ -28,18 +32,20 @@ class Factor(NamedTuple):
 
 
 class Nonzeros(NamedTuple):
-    rows: Any
+    rows: Indices
     values: Floats
 
 
+type Series = nw.Series[Any]
+type Frame = nw.DataFrame[Any]
 type Column = Floats | Factor | Nonzeros
 
 
-def from_frame(X: Any, *, intercept: bool) -> Matrix:
+def read_frame(X: Any, *, intercept: bool) -> Matrix:
     """Without an intercept, the first categorical column keeps its reference level."""
     array = _all_numbers(X)
     if array is not None:
-        matrix, sources = in_memory(array), column_names(X)
+        matrix, sources = read_array(array), column_names(X)
         return replace(matrix, names=sources, encoding=Encoding(sources), index=pandas_index(X))
     frame, sources = open_frame(X), column_names(X)
     columns = [read_column(series) for series in frame.iter_columns()]
@@ -55,11 +61,11 @@ def from_frame(X: Any, *, intercept: bool) -> Matrix:
         widths.append(len(own))
     _refuse_repeats(names)
     encoding = Encoding(sources, np.array(widths) if levels else None, levels)
-    matrix = in_memory(_assemble(columns, widths, len(X)))
+    matrix = read_array(_assemble(columns, widths, len(X)))
     return replace(matrix, names=tuple(names), encoding=encoding, index=pandas_index(X))
 
 
-def like_fitted(X: Any, encoding: Encoding) -> Any:
+def like_fitted(X: Any, encoding: Encoding) -> Columns:
     """The values of a new frame, in the columns of a fit. Other columns are ignored."""
     sources = column_names(X)
     if sources == encoding.sources and not encoding.levels:
@@ -87,7 +93,7 @@ def named_column(X: Any, name: str, argument: str) -> Any:
     return frame[name].to_native()
 
 
-def open_frame(X: Any) -> Any:
+def open_frame(X: Any) -> Frame:
     """As a narwhals frame, whose names are text."""
     if pandas_index(X) is not None:
         X = X.set_axis(column_names(X), axis="columns")
@@ -157,7 +163,7 @@ def _tensor(table: Any) -> Any:
     return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
 
-def _hides_missing(int8_columns: Any) -> bool:
+def _hides_missing(int8_columns: object) -> bool:
     """Whether widening them might turn a missing genotype into a number."""
     return MISSING_CODE in np.asarray(int8_columns)
 
@@ -168,7 +174,7 @@ def _is_sparse(dtype: Any) -> bool:
     return isinstance(fill, (Real, np.bool_)) and fill == 0 and dtype.kind in "biuf"
 
 
-def _nonzeros(series: Any) -> Nonzeros | None:
+def _nonzeros(series: Series) -> Nonzeros | None:
     """Of a sparse column. If one is bad, reading it whole says where."""
     native = series.to_native()
     if not _is_sparse(getattr(native, "dtype", None)):
@@ -179,7 +185,7 @@ def _nonzeros(series: Any) -> Nonzeros | None:
     return Nonzeros(native.array.sp_index.indices, values.astype(np.float64))
 
 
-def read_column(series: Any, *, as_labels: bool = False) -> Column:
+def read_column(series: Series, *, as_labels: bool = False) -> Column:
     """As numbers or categories, by its dtype. With `as_labels`, any text is meant as it is."""
     if (nonzeros := _nonzeros(series)) is not None:
         return nonzeros
@@ -196,7 +202,7 @@ def read_column(series: Any, *, as_labels: bool = False) -> Column:
     return factor
 
 
-def read_like(series: Any, levels: list[Any] | None) -> Column:
+def read_like(series: Series, levels: list[Any] | None) -> Column:
     """As numbers, or as these categories."""
     if levels is None and (nonzeros := _nonzeros(series)) is not None:
         return nonzeros
@@ -216,7 +222,7 @@ def read_like(series: Any, levels: list[Any] | None) -> Column:
     return Factor(levels, codes)
 
 
-def _values(series: Any) -> Any:
+def _values(series: Series) -> np.ndarray:
     name = str(series.name)
     if series.dtype.is_temporal() or series.dtype.is_nested():
         raise TypeError(f"X's column {name!r} has dtype {series.dtype}: convert it to numbers")
@@ -241,13 +247,13 @@ def _refuse_missing(name: str, missing: Mask) -> None:
         )
 
 
-def _holds_numbers(values: Any) -> bool:
+def _holds_numbers(values: np.ndarray) -> bool:
     if values.dtype.kind == "O":
         return all(isinstance(value, (Real, Decimal, np.bool_)) for value in values)
     return values.dtype.kind in "biuf"
 
 
-def _factor(name: object, values: Any, order: list[Any] | None) -> Factor:
+def _factor(name: object, values: np.ndarray, order: list[Any] | None) -> Factor:
     """Levels that occur, in declared order or else sorted."""
     seen: dict[Any, int] = {}  # hashing is far quicker than sorting every row's text
     codes = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], np.intp)
@@ -259,7 +265,7 @@ def _factor(name: object, values: Any, order: list[Any] | None) -> Factor:
     return Factor(labels.tolist(), codes)
 
 
-def _assemble(columns: list[Column], widths: list[int], n: int) -> Any:
+def _assemble(columns: list[Column], widths: list[int], n: int) -> Columns:
     if sum(widths) - len(widths) > _MOST_DENSE_INDICATORS or Nonzeros in map(type, columns):
         return _assemble_sparse(columns, widths, n)
     parts = [
@@ -276,7 +282,7 @@ def _places(factor: Factor, width: int) -> Indices:
     return factor.codes - (len(factor.levels) - width)
 
 
-def _assemble_sparse(columns: list[Column], widths: list[int], n: int) -> Any:
+def _assemble_sparse(columns: list[Column], widths: list[int], n: int) -> Columns:
     parts, first = [], 0
     for column, width in zip(columns, widths, strict=True):
         if isinstance(column, Factor):

@@ -48,7 +48,7 @@ def column_labels(frame: Any) -> list[Any]:
     return list(labels.tolist() if hasattr(labels, "tolist") else labels)
 
 
-def pandas_index(values: Any) -> Any:
+def pandas_index(values: object) -> Any:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(values, (pandas.Series, pandas.DataFrame)):
         return values.index
@@ -89,7 +89,9 @@ def declared_levels(values: Any, *, ordered_only: bool = False) -> list[Any] | N
     return None
 
 
-def in_declared_order(labels: Any, codes: Indices, order: list[Any] | None) -> tuple[Any, Indices]:
+def in_declared_order(
+    labels: np.ndarray, codes: Indices, order: list[Any] | None
+) -> tuple[np.ndarray, Indices]:
     if order is None:
         return labels, codes
     rank = {level: i for i, level in enumerate(order)}

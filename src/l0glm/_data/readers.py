@@ -1,21 +1,37 @@
-"""Tells the forms of X apart."""
+"""Sends each kind of X to its one reader."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from .._base.containers import is_dask_array
-from .labels import held_frame, is_frame
-from .matrix import Matrix, in_memory, is_readable_in_place
-from .streamed import as_streamed
+from .arrays import is_readable_in_place, read_array
+from .labels import Encoding, held_frame, is_frame, pandas_index
+from .matrix import Matrix
+from .streamed import read_streamed
 
 
-def as_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Matrix:
+def read_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Matrix:
     """`intercept` says whether the model has a constant, which affects how a frame is encoded."""
     if isinstance(X, Matrix):
         return X
     if is_dask_array(X) or (isinstance(X, np.memmap) and not is_readable_in_place(X)):
-        return as_streamed(X)
+        return read_streamed(X)
     if is_frame(X):
-        from .frames import from_frame  # it needs an extra
+        from .frames import read_frame  # it needs an extra
 
-        return from_frame(held_frame(X), intercept=intercept)
-    return in_memory(X, compress=compress)
+        return read_frame(held_frame(X), intercept=intercept)
+    return read_array(X, compress=compress)
+
+
+def read_new_rows(X: object, encoding: Encoding | None) -> Matrix:
+    """In the columns of a fit. A frame is matched by name if the fit was of a frame."""
+    if encoding is None or not is_frame(X):
+        return read_matrix(X, compress=False)
+    # Each reader needs an extra of its own.
+    if encoding.formula is None:
+        from .frames import like_fitted
+    else:
+        from .formula_terms import like_fitted
+    values = like_fitted(held_frame(X), encoding)
+    return replace(read_array(values, compress=False), index=pandas_index(X))

@@ -19,7 +19,7 @@ class EventTimes:
 
     times: Floats
     stratum_ends: Indices
-    strata: NDArray[Any] | None  #: the labels of the strata that have events
+    strata: np.ndarray | None  #: the labels of the strata that have events
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Response:
     """`values` has length n, or shape n x channels."""
 
     values: Floats
-    classes: NDArray[Any] | None = None
+    classes: np.ndarray | None = None
     risk_sets: RiskSets | None = None
 
 
-def single_column(y: object, family: str) -> NDArray[Any]:
+def single_column(y: object, family: str) -> np.ndarray:
     array = as_array(y, "y")
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
@@ -83,7 +83,7 @@ def binary_or_proportions(y: object, *, proportions: bool) -> Response:
     )
 
 
-def ordinal_order(y: object, labels: NDArray[Any]) -> list[Any] | None:
+def ordinal_order(y: object, labels: np.ndarray) -> list[Any] | None:
     """The declared order, which text must have: the alphabet puts "high" before "low"."""
     order = declared_levels(y)
     if isinstance(labels[0], (str, bytes)) and declared_levels(y, ordered_only=True) is None:
@@ -152,7 +152,7 @@ def _tied(time: Floats) -> Floats:
 
 
 def _risk_sets(
-    time: Floats, event: Floats, codes: Indices, labels: NDArray[Any] | None,
+    time: Floats, event: Floats, codes: Indices, labels: np.ndarray | None,
     present: NDArray[np.bool_],
 ) -> RiskSets:  # fmt: skip
     failed = present & (event > 0)

@@ -9,25 +9,28 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from .._base.checks import Floats, Indices
 from .._core import callback
-from .matrix import Matrix, check_shape, in_memory
+from .arrays import ArrayMatrix, read_array
+from .matrix import Matrix, check_shape
+
+type Singles = NDArray[np.float32]
 
 _FAN_IN = 8  # results that one task merges
 _DASK_STRETCH = 1 << 18  # columns per round trip to the scheduler
 _MEMMAP_STRETCH, _MEMMAP_ROWS = 2048, 1024
 
 
-def as_streamed(X: Any) -> Matrix:
+def read_streamed(X: Any) -> Matrix:
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers, not {X.dtype}")
     chunks = _MemmapChunks(X) if isinstance(X, np.memmap) else _DaskChunks(X)
     check_shape(chunks.data.shape)
     design = callback.CallbackDesign(chunks, *chunks.data.shape, chunks.stretch)
-    return _StreamedMatrix(chunks.data, design)
+    return _StreamedMatrix(design, chunks.data)
 
 
 def spans(lengths: Sequence[int]) -> list[slice]:
@@ -44,7 +47,7 @@ def _columns(data: Any, indices: Indices) -> Floats:
     return np.asarray(data[:, indices]).astype(np.float64, copy=False)
 
 
-class _StreamedMatrix(Matrix):
+class _StreamedMatrix(ArrayMatrix):
     def columns(self, indices: Indices) -> Floats:
         return _columns(self.data, indices)
 
@@ -59,11 +62,11 @@ class _Moments(NamedTuple):
     product: Floats
 
 
-def _chunk_moments(chunk: Any, weight: Floats, vector: Floats) -> _Moments:
+def _chunk_moments(chunk: ArrayLike, weight: Floats, vector: Floats) -> _Moments:
     total = weight.sum()
     # Rows without weight count for nothing in the merge, but must be finite all the same.
     found = callback.moments(
-        in_memory(np.asarray(chunk), compress=False).design,
+        read_array(np.asarray(chunk), compress=False).design,
         weight if total else np.ones(len(weight)),
         vector,
     )
@@ -84,13 +87,18 @@ def _merge_moments(*parts: _Moments) -> _Moments:
 
 
 def _chunk_cross(
-    chunk: Any, weight: Floats, vectors: Any, centre: Floats, scale: Floats, with_norms: bool
-) -> Any:
-    design = in_memory(np.asarray(chunk), compress=False).design
-    return callback.cross(design, centre, scale, weight, vectors, with_norms)
+    chunk: ArrayLike,
+    weight: Floats,
+    vectors: Singles,
+    centre: Floats,
+    scale: Floats,
+    with_norms: bool,
+) -> Singles:
+    design = read_array(np.asarray(chunk), compress=False).design
+    return np.asarray(callback.cross(design, centre, scale, weight, vectors, with_norms))
 
 
-def _add(*parts: Any) -> Any:
+def _add(*parts: Singles) -> Singles:
     return sum(parts[1:], parts[0])
 
 
@@ -116,8 +124,8 @@ class _Chunks:
         part: Any,
         kernel: Callable[..., Any],
         merge: Callable[..., Any],
-        by_row: Sequence[Any],
-        by_column: Sequence[Any] = (),
+        by_row: Sequence[np.ndarray],
+        by_column: Sequence[np.ndarray] = (),
     ) -> Sequence[Any]:
         """For each span of columns, the kernel's results merged over the rows in a fixed order."""
         row_spans, column_spans, chunks = self._cut(part)
@@ -152,9 +160,9 @@ class _Chunks:
         centre: Floats,
         scale: Floats,
         weight: Floats,
-        vectors: NDArray[np.float32],
+        vectors: Singles,
         with_norms: bool,
-    ) -> NDArray[np.float32]:
+    ) -> Singles:
         part = self.data[:, first : first + count]
         kernel = partial(_chunk_cross, with_norms=with_norms)
         return np.hstack(self._scan(part, kernel, _add, (weight, vectors), (centre, scale)))
@@ -164,7 +172,7 @@ class _Chunks:
 
 
 class _MemmapChunks(_Chunks):
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: np.ndarray) -> None:
         self.data, self.stretch = X, _MEMMAP_STRETCH
 
     def _cut(self, part: Any) -> tuple[list[slice], list[slice], Any]:

@@ -2,21 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .. import families
-from .._base.checks import Floats, as_array
-from .._run.planner import Planner
-from .._run.solver import solve
-from .._run.threads import resolve_threads
-from .._spec.problem import BY_CHANNEL, Problem
+from .._base.checks import Floats
 from . import scores as _scores
-from .predict import fitted_columns, row_arguments
-
-if TYPE_CHECKING:
-    from ..results import Fit
+from .fitted_problem import FittedProblem
+from .record import FitRecord
 
 #: From a channel and an entry of the solution, the rise in −2 loglik without that entry's block.
 Loss = Callable[[int, int], float]
@@ -26,18 +19,17 @@ class Row(NamedTuple):
     """One coefficient of a summary."""
 
     name: str
-    part: Any  #: the channel's number or the class's label, if there are several
+    part: object  #: the channel's number or the class's label, if there are several
     coef: float
     standard_error: float  #: given the selected model; NaN if it has none
     worsening: float | None  #: of the criterion without this term; None if it is mandatory
 
 
-def standard_errors(fit: Fit) -> Floats:
+def standard_errors(fit: FitRecord) -> Floats:
     """Entries of the solution × classes, or × 1."""
-    solution, spec = fit._solution, fit._spec
+    solution, spec = fit.solution, fit.spec
     variance = solution.covariance[:, 0]
-    if isinstance(fit.family, families.Multinomial):
-        contrasts = fit.family.contrasts(spec.width + 1)
+    if (contrasts := spec.family.class_basis(spec.width)) is not None:
         variance = np.einsum("ci,eij,cj->ec", contrasts, solution.covariance, contrasts)
     dispersion = np.where(fit.overdispersed, solution.pearson, fit.dispersion)
     dispersion = np.where(solution.by_sandwich, 1.0, dispersion)
@@ -47,14 +39,13 @@ def standard_errors(fit: Fit) -> Floats:
     return errors
 
 
-def is_quadratic(fit: Fit) -> bool:
+def is_quadratic(fit: FitRecord) -> bool:
     """Whether the solver's quadratic model of the likelihood is exact."""
-    is_linear = isinstance(fit.family, families.Gaussian) and fit.link == "identity"
-    return is_linear and not fit._spec.is_bounded
+    return fit.spec.family.is_normal and fit.spec.link == "identity" and not fit.spec.is_bounded
 
 
-def quadratic_loss(fit: Fit) -> Loss:
-    solution, spec = fit._solution, fit._spec
+def quadratic_loss(fit: FitRecord) -> Loss:
+    solution, spec = fit.solution, fit.spec
 
     real = np.flatnonzero(solution.column >= 0)
     block = np.full(len(solution.column), -1)
@@ -72,73 +63,28 @@ def quadratic_loss(fit: Fit) -> Loss:
     return lambda _, entry: float(losses[term[entry]])
 
 
-def refitted_loss(fit: Fit, X: object, y: object, options: dict[str, Any]) -> Loss:
-    """By refitting the model without each of its blocks."""
-    spec, solution, blocks = fit._spec, fit._solution, fit._spec.blocks
-    threads = resolve_threads(options.pop("n_threads", None))
-    known = {
-        "family": fit.family, "link": fit.link, "dispersion": spec.dispersion,
-        "intercept": spec.has_intercept, "always_include": blocks.mandatory,
-        "groups": blocks.group_of, "shared_support": spec.shared_support,
-    }  # fmt: skip
-    per_row = {name: options.get(name) for name in ("weights", "frequency", "offset", "cluster")}
-    options = known | options | row_arguments(fit, X, per_row)
-    whole = Problem(fitted_columns(fit, X), y, **options)
-    if whole.spec.n_channels != spec.n_channels:
-        raise ValueError(f"y must have {spec.n_channels} channels, as in the fit")
-    blocks_of = _scores.selected_blocks(spec, solution)
-    is_quasi = (fit.family.dispersion == "pearson") | (
-        (fit.family.dispersion == "none") & (solution.assumed_dispersion != 1)
-    )
-    by_channel = {
-        name: values
-        for name, dimensions in BY_CHANNEL.items()
-        if (values := as_array(options.get(name), name)).ndim == dimensions and values.shape[-1] > 1
-    }
-
-    @cache
-    def losses(channel: int | None) -> dict[int, float]:
-        channels, problem = slice(None), whole
-        if channel is not None and spec.n_channels > 1:  # the others need no refit
-            channels = slice(channel, channel + 1)
-            own = {name: values[..., channel] for name, values in by_channel.items()}
-            problem = Problem(whole.matrix, whole.y[channel], **(options | own))
-        planner, model = Planner(problem), blocks_of(channel)
-        models = [model, *(np.delete(model, i) for i in range(len(model)))]
-        full, *smaller = solve(problem, [planner.refit(fit.penalty, m) for m in models], threads)
-        if not np.allclose(full.deviance, solution.deviance[channels], 1e-4, 1e-4):
-            raise ValueError(
-                "X and y do not reproduce this fit: pass the same data, and the same weights, "
-                "frequency, offset, nonnegative and, for strata, family"
-            )
-        rises = {}
-        for block, other in zip(model.tolist(), smaller, strict=True):
-            with np.errstate(all="ignore"):  # a perfect fit has no finite loglik
-                quasi = (other.deviance - full.deviance) / solution.assumed_dispersion[channels]
-                rise = np.where(is_quasi[channels], quasi, 2 * (full.loglik - other.loglik))
-            rises[block] = float(np.where(other.is_valid, rise, np.inf).sum())
-        return rises
+def refitted_loss(data: FittedProblem) -> Loss:
+    spec, column, losses = data.fit.spec, data.fit.solution.column, cache(data.drop_losses)
 
     def loss(channel: int, entry: int) -> float:
-        block = int(blocks.containing(solution.column[[entry]])[0])
+        block = int(spec.blocks.containing(column[[entry]])[0])
         return losses(None if spec.shared_support else channel)[block]
 
     return loss
 
 
-def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
+def rows(fit: FitRecord, loss: Loss, most: int | None) -> tuple[list[Row], int]:
     """The first rows, by channel and column, and the number of all."""
-    solution, spec, errors = fit._solution, fit._spec, standard_errors(fit)
-    values = fit._entry_values.reshape(errors.shape)
+    solution, spec, errors = fit.solution, fit.spec, standard_errors(fit)
+    values = fit.entry_values.reshape(errors.shape)
     selected, lengths = _scores.selected_entries(spec, solution), spec.blocks.lengths()
     listed = selected | np.isin(solution.column, spec.blocks.mandatory)
     found: list[Row] = []
-    if isinstance(fit.family, families.Ordinal):
+    classes = [] if spec.classes is None else spec.classes.tolist()
+    if spec.family.has_thresholds:
         found = [
             Row(f"({low} | {high})", None, float(threshold), np.nan, None)
-            for low, high, threshold in zip(
-                spec.classes, spec.classes[1:], fit.intercept, strict=False
-            )
+            for low, high, threshold in zip(classes, classes[1:], fit.intercept, strict=False)
         ]
     elif spec.has_intercept:
         listed |= solution.column < 0
@@ -157,14 +103,12 @@ def rows(fit: Fit, loss: Loss, most: int | None) -> tuple[list[Row], int]:
 
     for entry in entries[:most].tolist():
         channel, column = int(solution.channel[entry]), solution.column[[entry]]
-        name = "(intercept)" if column[0] < 0 else fit._names_of(column)[0]
+        name = "(intercept)" if column[0] < 0 else fit.spec.names_of(column)[0]
         worsening = None
         if selected[entry]:
             size = int(lengths[spec.blocks.containing(column)[0]]) * spec.width
             worsening = loss(channel, entry) - saving(0 if spec.shared_support else channel, size)
-        parts = [channel if spec.has_channels else None]
-        if isinstance(fit.family, families.Multinomial):
-            parts = spec.classes.tolist()
+        parts = classes if fit.entry_values.ndim == 2 else [channel if spec.has_channels else None]
         found += [
             Row(name, part, float(value), float(error), worsening)
             for part, value, error in zip(parts, values[entry], errors[entry], strict=True)

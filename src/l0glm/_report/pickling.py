@@ -15,13 +15,16 @@ from .._data.responses import EventTimes
 from .._run.solution import Solution
 from .._spec.columns import Blocks
 from .._spec.model_spec import ModelSpec
+from .record import FitRecord
+
+type State = dict[str, Any]
 
 _FORMAT = 3
 _MOST_LOG_HAZARD = 300  # at the training means; beyond it exp(Xβ), or its square, leaves the floats
 
 
-def pack(members: dict[str, Any]) -> dict[str, Any]:
-    spec = members["_spec"]
+def pack(fit: FitRecord) -> State:
+    spec = fit.spec
     return {
         "format": _FORMAT,
         "layout": _plain(spec)
@@ -30,14 +33,14 @@ def pack(members: dict[str, Any]) -> dict[str, Any]:
             "blocks": _plain(spec.blocks),
             "encoding": spec.encoding and _plain(spec.encoding),
         },
-        "criterion": _by_name(members["_criterion"], criteria),
-        "solution": members["_solution"].parts(),
-        "explicit_cap": members["_explicit_cap"],
-        "event_times": members["_event_times"] and _plain(members["_event_times"]),
+        "criterion": _by_name(fit.penalty, criteria),
+        "solution": fit.solution.parts(),
+        "explicit_cap": fit.explicit_cap,
+        "event_times": fit.event_times and _plain(fit.event_times),
     }
 
 
-def unpack(state: dict[str, Any]) -> dict[str, Any]:
+def unpack(state: State) -> FitRecord:
     if state["format"] > _FORMAT:
         raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
     if state["format"] <= 2:
@@ -50,23 +53,23 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
         "blocks": _built(Blocks, spec["blocks"]),
         "encoding": spec["encoding"] and _built(Encoding, spec["encoding"]),
     }
-    return {
-        "_spec": _built(ModelSpec, spec | nested),
-        "_criterion": _from_name(state["criterion"], criteria),
-        "_solution": Solution.from_parts(state["solution"]),
-        "_explicit_cap": state["explicit_cap"],
-        "_event_times": events and _built(EventTimes, events),
-    }
+    return FitRecord(
+        _built(ModelSpec, spec | nested),
+        _from_name(state["criterion"], criteria),
+        Solution.from_parts(state["solution"]),
+        state["explicit_cap"],
+        events and _built(EventTimes, events),
+    )
 
 
-def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+def _from_format_2(state: State) -> State:
     """It had no vetoes and no sandwich covariances."""
     parts = state["solution"]
     new = {"doubt": np.zeros_like(parts["column"]), "by_sandwich": np.zeros_like(parts["is_valid"])}
     return state | {"solution": parts | new}
 
 
-def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+def _from_format_1(state: State) -> State:
     """Its formulas did not record which columns the per-row arguments named.
 
     Its Cox fits predicted hazards relative to X = 0, and go on giving those same numbers wherever
@@ -80,22 +83,22 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"layout": spec, "solution": solution.parts()}
 
 
-def _plain(record: Any) -> dict[str, Any]:
+def _plain(record: Any) -> State:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _built(kind: type, values: dict[str, Any]) -> Any:
+def _built[Record](kind: type[Record], values: State) -> Record:
     for value in values.values():
         if isinstance(value, np.ndarray):
             value.flags.writeable = False
     return kind(**values)
 
 
-def _by_name(record: Any, module: ModuleType) -> Any:
+def _by_name(record: object, module: ModuleType) -> object:
     """A user's own subclass is left for pickle to store."""
     name = type(record).__name__
     return (name, _plain(record)) if getattr(module, name, None) is type(record) else record
 
 
-def _from_name(stored: Any, module: ModuleType) -> Any:
+def _from_name(stored: object, module: ModuleType) -> Any:
     return getattr(module, stored[0])(**stored[1]) if isinstance(stored, tuple) else stored

@@ -1,22 +1,21 @@
 """Pictures of results. Each function draws on the given axes, or new ones, and returns them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .. import families
 from .._base.checks import Floats, Indices, per_row, whole_number
 from .._base.extras import import_extra
 from .._data.labels import check_aligned
 from . import coefficients
-from .predict import fitted_columns, offset_for
+from .predict import fitted_columns, offset_for, predict
+from .record import FitRecord
 
 if TYPE_CHECKING:
-    from .._api.stability import Stability
-    from .._api.tuning_result import Tuning
-    from ..results import Fit
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 _MOST_NAMED = 30  # columns that get a label each
 _MOST_IN_LEGEND = 10  # as many as there are default colours
@@ -24,10 +23,10 @@ _MOST_CELLS = 200  # per side of a heat map
 _LONGEST_LABEL = 40
 
 
-def _axes(ax: Any) -> Any:
-    if ax is not None:
-        return ax
-    return import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        ax = import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+    return ax
 
 
 def _label(name: object) -> str:
@@ -35,48 +34,49 @@ def _label(name: object) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
-def _name_rows(ax: Any, names: Sequence[str]) -> None:
+def _name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.set_yticks(range(len(names)), map(_label, names), parse_math=False, usetex=False)
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
 
 
-def _legend(ax: Any, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
+def _legend(ax: Axes, handles: Sequence[Line2D], names: Sequence[object], **options: Any) -> None:
     legend = ax.legend(handles, [" "] * len(handles), **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=_label(name), parse_math=False, usetex=False)
 
 
-def _say_empty(ax: Any) -> Any:
+def _say_empty(ax: Axes) -> Axes:
     ax.text(0.5, 0.5, "no columns selected", ha="center", transform=ax.transAxes)
     return ax
 
 
-def plot_coefficients(fit: Fit, ax: Any) -> Any:
+def plot_coefficients(fit: FitRecord, ax: Axes | None) -> Axes:
     ax = _axes(ax)
     if not len(fit.support):
         return _say_empty(ax)
-    if fit._spec.n_channels > 1:
-        return _heat_map(ax, fit.coef, fit.support, fit.selected, "coefficient")
-    if isinstance(fit.family, families.Multinomial):
-        _heat_map(ax, fit.coef, fit.support, fit.selected, "coefficient")
-        return _name_classes(ax, [_label(name) for name in fit._spec.classes])
+    spec, names = fit.spec, fit.spec.names_of(fit.support)
+    if spec.n_channels > 1:
+        return _heat_map(ax, fit.coef, fit.support, names, "coefficient")
+    if spec.classes is not None and fit.entry_values.ndim == 2:
+        _heat_map(ax, fit.coef, fit.support, names, "coefficient")
+        return _name_classes(ax, [_label(name) for name in spec.classes])
     coef = fit.coef[fit.support].ravel()
     if len(coef) > _MOST_NAMED:
         ax.vlines(fit.support, 0, coef)
         ax.axhline(0, color="0.6", linewidth=0.8)
         ax.set(xlabel="column", ylabel="coefficient", xlim=(-1, len(fit.coef)))
         return ax
-    errors, real = np.full_like(coef, np.nan), np.isin(fit._solution.column, fit.support)
-    places = np.searchsorted(fit.support, fit._solution.column[real])
+    errors, real = np.full_like(coef, np.nan), np.isin(fit.solution.column, fit.support)
+    places = np.searchsorted(fit.support, fit.solution.column[real])
     errors[places] = coefficients.standard_errors(fit)[real, 0]
     ax.errorbar(coef, np.arange(len(coef)), xerr=errors, fmt="o")
     ax.axvline(0, color="0.6", linewidth=0.8)
     ax.set_xlabel("coefficient ± standard error, given the model")
-    _name_rows(ax, fit.selected)
+    _name_rows(ax, names)
     return ax
 
 
-def _name_classes(ax: Any, names: Sequence[str]) -> Any:
+def _name_classes(ax: Axes, names: Sequence[str]) -> Axes:
     ax.set_xlabel("class")
     if len(names) <= _MOST_NAMED:
         angle = 90 if sum(map(len, names)) > _LONGEST_LABEL else 0
@@ -84,7 +84,7 @@ def _name_classes(ax: Any, names: Sequence[str]) -> Any:
     return ax
 
 
-def _heat_map(ax: Any, values: Floats, used: Indices, names: Sequence[str], label: str) -> Any:
+def _heat_map(ax: Axes, values: Floats, used: Indices, names: Sequence[str], label: str) -> Axes:
     """Of columns × channels. A few used columns are named; many are shown in place."""
     is_named = len(used) <= _MOST_NAMED
     shown = values[used] if is_named else values
@@ -109,19 +109,21 @@ def _heat_map(ax: Any, values: Floats, used: Indices, names: Sequence[str], labe
     return ax
 
 
-def plot_signal(fit: Fit, X: object, y: object, offset: Any, channel: int, ax: Any) -> Any:
-    if not fit.family.rowwise:
-        raise ValueError(f"the {fit.family.name} family has no signal to plot")
-    channels = fit._spec.n_channels
+def plot_signal(
+    fit: FitRecord, X: object, y: object, offset: object, channel: int, ax: Axes | None
+) -> Axes:
+    if not fit.spec.family.rowwise:
+        raise ValueError(f"the {fit.spec.family.name} family has no signal to plot")
+    channels = fit.spec.n_channels
     if whole_number(channel, "channel", 0) >= channels:
         raise ValueError(f"channel must be below {channels}, but is {channel}")
     matrix, offset = fitted_columns(fit, X), offset_for(fit, X, offset)
     check_aligned(matrix.index, y=y, offset=offset)
     n = matrix.shape[0]
     observed = np.broadcast_to(per_row(y, "y", n, channels).reshape(n, -1), (n, channels))
-    fitted = fit.predict(matrix, offset=offset).reshape(n, -1)
+    fitted = predict(fit, matrix, offset, "response", None, None).reshape(n, -1)
     coef = fit.coef.reshape(-1, channels)[:, channel]
-    peaks = np.setdiff1d(np.flatnonzero(coef), fit._spec.blocks.mandatory)
+    peaks = np.setdiff1d(np.flatnonzero(coef), fit.spec.blocks.mandatory)
     ax = _axes(ax)
     ax.plot(observed[:, channel], color="0.7", linewidth=0.8, label="observed")
     ax.plot(fitted[:, channel], color="C0", linewidth=1.2, label="fitted")
@@ -130,7 +132,7 @@ def plot_signal(fit: Fit, X: object, y: object, offset: Any, channel: int, ax: A
         apexes = np.ravel(abs(shapes).argmax(axis=0))
         heights = coef[peaks] * shapes[apexes, np.arange(len(peaks))]
         # Under other links a peak's height is not on the scale of y.
-        heights = heights if fit.link == "identity" else fitted[apexes, channel]
+        heights = heights if fit.spec.link == "identity" else fitted[apexes, channel]
         ax.vlines(apexes, 0, heights, color="C3", linewidth=1.2, label="peaks", zorder=3)
     ax.set(xlabel="row", ylabel=f"signal in channel {channel}" if channels > 1 else "signal")
     ax.margins(y=0.12)  # room for the legend above the tallest peak
@@ -138,7 +140,16 @@ def plot_signal(fit: Fit, X: object, y: object, offset: Any, channel: int, ax: A
     return ax
 
 
-def _penalty_axis(tuning: Tuning, ax: Any) -> list[Any]:
+class Path(NamedTuple):
+    """Fits along a grid of penalties, and the two that were chosen."""
+
+    penalties: Floats
+    fits: Sequence[FitRecord]
+    best_index: int
+    one_se_index: int
+
+
+def _penalty_axis(tuning: Path, ax: Axes) -> list[Line2D]:
     """Returns the lines that mark the chosen penalties."""
     penalties, ticker = tuning.penalties, import_extra("matplotlib.ticker", "plot")
     if penalties.min() > 0 and penalties.max() > 4 * penalties.min():
@@ -155,24 +166,27 @@ def _penalty_axis(tuning: Tuning, ax: Any) -> list[Any]:
     return marks
 
 
-def plot_tuning(tuning: Tuning, ax: Any) -> Any:
+def plot_tuning(
+    tuning: Path, scores: Floats, errors: Floats | None, criterion: str, ax: Axes | None
+) -> Axes:
     ax, order = _axes(ax), np.argsort(tuning.penalties)
-    order = order[np.isfinite(tuning.scores[order])]
-    penalties, scores = tuning.penalties[order], tuning.scores[order]
-    errors = None if tuning.standard_errors is None else tuning.standard_errors[order]
+    order = order[np.isfinite(scores[order])]
+    penalties, scores = tuning.penalties[order], scores[order]
+    errors = None if errors is None else errors[order]
     ax.errorbar(penalties, scores, yerr=errors, fmt="o-", capsize=2)
     step = len(order) // 20 + 1
-    for penalty, size in zip(penalties[::step], tuning.sizes[order][::step], strict=True):
+    for penalty, i in zip(penalties[::step], order[::step], strict=True):
+        size = len(tuning.fits[i].support)
         ax.text(
             penalty, 1.01, str(size), ha="center", va="bottom", transform=ax.get_xaxis_transform()
         )
     ax.set_title("columns selected", fontsize="medium", pad=20)
-    ax.set_ylabel("held-out deviance" if tuning.criterion == "cv" else tuning.criterion)
+    ax.set_ylabel("held-out deviance" if criterion == "cv" else criterion)
     ax.legend(handles=_penalty_axis(tuning, ax))
     return ax
 
 
-def plot_path(tuning: Tuning, ax: Any) -> Any:
+def plot_path(tuning: Path, ax: Axes | None) -> Axes:
     ax, order = _axes(ax), np.argsort(tuning.penalties)
     used = np.unique(np.concatenate([fit.support for fit in tuning.fits]))
     if not len(used):
@@ -188,14 +202,14 @@ def plot_path(tuning: Tuning, ax: Any) -> Any:
         ax.plot(tuning.penalties[order], path[:, rest], color="0.8", linewidth=0.8)
     lines = ax.plot(tuning.penalties[order], path[:, named], marker=".")
     marks = _penalty_axis(tuning, ax)
-    names = [*tuning.best._names_of(used[named]), *(mark.get_label() for mark in marks)]
+    names = [*tuning.fits[0].spec.names_of(used[named]), *(mark.get_label() for mark in marks)]
     _legend(ax, lines + marks, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 
-def plot_stability(stability: Stability, ax: Any) -> Any:
-    ax, frequency, names = _axes(ax), stability.frequency, stability.feature_names
-    label = f"share of {stability.n_resamples} subsamples that select it"
+def plot_stability(frequency: Floats, names: list[str], n_resamples: int, ax: Axes | None) -> Axes:
+    ax = _axes(ax)
+    label = f"share of {n_resamples} subsamples that select it"
     used = np.flatnonzero(frequency if frequency.ndim == 1 else frequency.any(axis=1))
     if not len(used):
         return _say_empty(ax)

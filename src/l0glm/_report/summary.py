@@ -2,19 +2,17 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import families
-from .._base.checks import whole_number
+from .._base.checks import Floats
 from .._core.guard import Doubt
-from ..criteria import EAICC
 from . import coefficients
-
-if TYPE_CHECKING:
-    from ..results import Fit
+from .fitted_problem import FittedProblem
+from .record import FitRecord
+from .scores import lambdas
 
 _MOST_LISTED = 10  # columns or channels that a note names
 
@@ -35,19 +33,10 @@ class Summary(str):
         return self._html
 
 
-def summarise(
-    fit: Fit, X: object, y: object, max_rows: int | None, options: dict[str, Any]
-) -> Summary:
-    if (X is None) != (y is None) or (options and X is None):
-        raise TypeError("summary takes X and y together, and fit's options only with them")
-    most = None if max_rows is None else whole_number(max_rows, "max_rows", 0)
-    loss = (
-        coefficients.quadratic_loss(fit)
-        if X is None
-        else coefficients.refitted_loss(fit, X, y, options)
-    )
+def summarise(fit: FitRecord, data: FittedProblem | None, most: int | None) -> Summary:
+    loss = coefficients.quadratic_loss(fit) if data is None else coefficients.refitted_loss(data)
     rows, total = coefficients.rows(fit, loss, most)
-    is_exact = X is not None or coefficients.is_quadratic(fit)
+    is_exact = data is not None or coefficients.is_quadratic(fit)
 
     notes = _status(fit)
     if total > len(rows):
@@ -64,12 +53,12 @@ def summarise(
     return summary
 
 
-def _heading(fit: Fit) -> list[str]:
-    spec, penalty = fit._spec, fit.penalty.name
-    if fit.lambda_ is not None:
-        penalty += f" (λ = {_span(fit.lambda_)})"
+def _heading(fit: FitRecord) -> list[str]:
+    spec, penalty = fit.spec, fit.penalty.name
+    if fit.penalty.is_constant:
+        penalty += f" (λ = {_span(lambdas(spec, fit.penalty))})"
     size = (
-        f"{'events' if isinstance(fit.family, families.Cox) else 'n'} = {_span(spec.n, ',.0f')}, "
+        f"{'events' if spec.family.has_baseline else 'n'} = {_span(spec.n, ',.0f')}, "
         f"{len(fit.support):,} of {spec.blocks.n_columns:,} columns"
     )
     if spec.n_clusters is not None:
@@ -78,37 +67,37 @@ def _heading(fit: Fit) -> list[str]:
         size += f", {spec.n_channels:,} channels" + " with one support" * spec.shared_support
     scores = [f"deviance {np.sum(fit.deviance):.6g}"]
     if not math.isnan(fit.loglik):
-        scores += [f"loglik {fit.loglik:.6g}", f"criterion {fit.criterion():.6g}"]
-    if fit.family.dispersion != "none":
+        scores += [f"loglik {fit.loglik:.6g}", f"criterion {fit.score(fit.penalty):.6g}"]
+    if fit.spec.family.dispersion != "none":
         scores.append(f"dispersion {_span(fit.dispersion)}")
     elif np.any(fit.overdispersed):
-        pearson = fit._solution.pearson[fit._solution.overdispersed]
+        pearson = fit.solution.pearson[fit.solution.overdispersed]
         scores.append(f"Pearson's dispersion {_span(pearson)}")
-    if fit.theta is not None:
-        scores.append(f"theta {_span(fit.theta)}")
-    title = f"{fit.family.name} family, {fit.link} link, selected by {penalty}"
+    if (theta := spec.family.shape(fit.solution.extras)) is not None:
+        scores.append(f"theta {_span(theta)}")
+    title = f"{fit.spec.family.name} family, {fit.spec.link} link, selected by {penalty}"
     return [title, size, ", ".join(scores)]
 
 
-def _span(values: Any, style: str = ".4g") -> str:
+def _span(values: Floats, style: str = ".4g") -> str:
     low, high = format(np.min(values), style), format(np.max(values), style)
     return low if low == high else f"{low} to {high}"
 
 
-def _listed(items: list[Any]) -> str:
+def _listed(items: Sequence[object]) -> str:
     rest = f" and {len(items) - _MOST_LISTED:,} more" * (len(items) > _MOST_LISTED)
     return ", ".join(map(str, items[:_MOST_LISTED])) + rest
 
 
-def _status(fit: Fit) -> list[str]:
+def _status(fit: FitRecord) -> list[str]:
     notes = []
-    if isinstance(fit.family, families.Binomial) and fit.classes is not None:
-        notes.append(f"The positive class is {fit.classes[1]}.")
+    if fit.spec.family.rowwise and fit.spec.classes is not None:
+        notes.append(f"The positive class is {fit.spec.classes[1]}.")
     separating = _listed(fit.separating) or "the intercept"
     for flags, note in (
-        (np.logical_not(fit.converged), "The fit did not converge, so its figures are unreliable"),
+        (~fit.solution.converged, "The fit did not converge, so its figures are unreliable"),
         (
-            fit.separated,
+            fit.solution.separated,
             f"The data are separated by {separating}: the likelihood has no finite maximum, "
             "and a weak prior keeps these coefficients finite",
         ),
@@ -117,7 +106,7 @@ def _status(fit: Fit) -> list[str]:
             "The data are overdispersed, and the standard errors allow for it. "
             + (
                 "So does the selection"
-                if isinstance(fit.penalty, EAICC)
+                if fit.penalty.safeguards.checks_dispersion
                 else "This penalty does not, so it may select false columns"
             ),
         ),
@@ -125,19 +114,19 @@ def _status(fit: Fit) -> list[str]:
     ):
         if np.any(flags):
             where = f" (channels {_listed(np.flatnonzero(flags).tolist())})"
-            notes.append(note + where * fit._spec.has_channels + ".")
+            notes.append(note + where * fit.spec.has_channels + ".")
     return notes + _guard_notes(fit)
 
 
-def _guard_notes(fit: Fit) -> list[str]:
-    spec, solution, notes = fit._spec, fit._solution, []
+def _guard_notes(fit: FitRecord) -> list[str]:
+    spec, solution, notes = fit.spec, fit.solution, []
     units = "rows" if spec.n_clusters is None else "clusters"
     for doubt, reason in (
         (Doubt.SPREAD, f"{units} that vary as these do would give such an effect by chance"),
         (Doubt.EXTREMES, f"the effect rests on a few extreme {units}, and may be chance"),
     ):
         if len(columns := np.unique(solution.column[solution.doubt == doubt])):
-            notes.append(f"The guard vetoed {_listed(fit._names_of(columns))}: {reason}.")
+            notes.append(f"The guard vetoed {_listed(fit.spec.names_of(columns))}: {reason}.")
     if shortage := spec.shortage_of_clusters(fit.penalty):
         notes.append(shortage + ".")
     if spec.n_clusters is not None:
@@ -150,9 +139,9 @@ def _guard_notes(fit: Fit) -> list[str]:
     return notes
 
 
-def _cells(fit: Fit, rows: list[coefficients.Row], mark: str) -> list[list[str]]:
+def _cells(fit: FitRecord, rows: list[coefficients.Row], mark: str) -> list[list[str]]:
     """The header first."""
-    part = "channel" if fit._spec.has_channels else "class"
+    part = "channel" if fit.spec.has_channels else "class"
     cells = [["term", part, "coef", "std. error", "if dropped"]]
     for row in rows:
         worsening = "" if row.worsening is None else _figure(row.worsening, "+.2f", mark)

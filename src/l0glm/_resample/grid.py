@@ -8,6 +8,7 @@ from .._core.task import Dispersion, Goal, Limit, Method
 from .._run.planner import Planner
 from .._run.solution import Solution
 from .._spec.model_spec import ModelSpec
+from .._spec.objective import Objective, objective_of
 from .._spec.problem import Problem
 from ..criteria import Constant, Criterion
 from .resampler import Solver
@@ -50,13 +51,17 @@ def lowest(grid: Floats, scores: Floats, margin: float = 0.0) -> Indices:
     return near[np.argsort(-grid[near], kind="stable")]
 
 
+def falling_objectives(problem: Problem, grid: Floats) -> list[Objective]:
+    return [objective_of(problem, Constant(value)) for value in -np.sort(-grid)]
+
+
 def path_goals(problem: Problem, grid: Floats) -> list[list[Goal]]:
     """For each penalty, largest first, goals that give it the cap that `fit` would.
 
     On wide data `fit` takes its cap from the default criterion's model. That model is the same
     for all penalties, and going back to it for each would cost several passes over X.
     """
-    planner, values = Planner(problem), [Constant(value) for value in -np.sort(-grid)]
+    planner, values = Planner(problem), falling_objectives(problem, grid)
     path = [planner.select(value) for value in values]
     capped = [i for i, goals in enumerate(path) if len(goals) > 1]
     if len(capped) < 2:
@@ -65,9 +70,9 @@ def path_goals(problem: Problem, grid: Floats) -> list[list[Goal]]:
         for i in capped[1:]:
             path[i] = [planner.goal(values[i], limit=Limit.SAME)]
         return path
-    held = {"dispersion": Dispersion.REMEMBERED, "reported": False}
     for i in capped[1:]:
-        path[i] = [planner.goal(values[i], Method.SEARCH, **held), path[i][-1]]
+        held = values[i]._replace(dispersion=Dispersion.REMEMBERED)
+        path[i] = [planner.goal(held, Method.SEARCH, reported=False), path[i][-1]]
     return path
 
 

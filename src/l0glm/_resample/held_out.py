@@ -1,15 +1,13 @@
 """The deviance of a fold's fits on the rows that it held out."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from .. import families
 from .._base.checks import Floats, Indices
-from .._core.links import inverse_link
 from .._run.solution import Solution
 from .._spec.problem import Problem
+from ..families import Likelihood
 
 
 def predictors(problem: Problem, solutions: list[Solution], rows: Indices) -> Iterator[Floats]:
@@ -41,31 +39,20 @@ def held_out_deviance(
     etas = predictors(train, solutions, rows)
     for found, solution, eta in zip(deviance, solutions, etas, strict=True):
         for c in channels[solution.is_valid[channels]]:
-            if isinstance(train.family, families.Ordinal):
-                found[c] = _ordinal_deviance(solution.extras[c], y[c], weight[c], eta[c, 0])
-            else:
-                found[c] = kernels[c].deviance(y[c], weight[c], None, eta[c])
+            found[c] = train.family.deviance(
+                kernels[c], solution.extras[c], y[c], weight[c], eta[c]
+            )
         found[~solution.is_valid] = np.inf
     return deviance
 
 
-def _kernels(train: Problem, solutions: list[Solution]) -> list[Any]:
+def _kernels(train: Problem, solutions: list[Solution]) -> list[Likelihood]:
     """Per channel. Deviances compare only at one θ, which the held-out rows must not inform."""
     link, response = train.spec.link, train.response
     if not train.family.n_shape_parameters:
         return [train.family.kernel(link, response)] * len(train.y)
     thetas = np.median([solution.extras[:, 0] for solution in solutions], axis=0)
-    return [families.NegativeBinomial(theta or 1.0).kernel(link, response) for theta in thetas]
-
-
-def _ordinal_deviance(thresholds: Floats, y: Floats, weight: Floats, eta: Floats) -> float:
-    """The compiled family would fit the thresholds anew to the rows it is given."""
-    edges, codes = np.concatenate([[-np.inf], thresholds, [np.inf]]), y.astype(np.intp)
-    below, above = edges[codes] - eta, edges[codes + 1] - eta
-    # P(below < logistic ≤ above), in factors that do not cancel.
-    chance = inverse_link("logit", above) * inverse_link("logit", -below) * -np.expm1(below - above)
-    with np.errstate(divide="ignore"):
-        return float(-2 * weight @ np.log(chance))
+    return [train.family.with_shape(theta or 1.0).kernel(link, response) for theta in thetas]
 
 
 def held_out_cox_deviance(joint: Problem, train: Problem, solutions: list[Solution]) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from .. import families
 from .._base.checks import Floats, Indices
 from .._base.extras import import_extra
 from .._base.warnings import own_filters
 from .._run.planner import Planner
 from .._run.solver import report_failures, solve
 from .._run.threads import serial_blas
-from .._spec.columns import NO_COLUMNS, per_column, resolve_bounds
+from .._spec.columns import NO_COLUMNS
+from .._spec.objective import objective_of
 from .._spec.problem import Problem
 from ..criteria import AIC
 from .held_out import predictors
@@ -22,12 +22,9 @@ from .held_out import predictors
 MOST_COLUMNS = 100
 _GRID = np.geomspace(1, 1e-4, 199)[1:]  # shares of the penalty at which the first column enters
 _STRIDE = 12  # penalties fitted between looks at the model's size
-_POWERS = {"gamma": 2, "inverse_gaussian": 3}
 
 
-def lasso_supports(
-    problem: Problem, nonnegative: object, most: float, threads: int
-) -> list[Indices]:
+def lasso_supports(problem: Problem, most: float, threads: int) -> list[Indices]:
     """From the empty model up to `most` selectable columns, on standardised columns."""
     with own_filters():  # importing them adds filters too
         glum = import_extra("glum", "lasso")
@@ -56,10 +53,7 @@ def lasso_supports(
         unit = np.sqrt(np.average((score / weight) ** 2, weights=weight)) or 1.0
         y, score, offset = y / unit, score / unit, np.zeros(len(rows))
 
-    bounded = resolve_bounds(
-        per_column(nonnegative, "nonnegative", problem.matrix), spec.blocks.n_columns
-    )
-    bounded = np.zeros(len(columns), bool) if bounded is None else bounded[columns]
+    bounded = np.zeros(len(columns), bool) if problem.bounded is None else problem.bounded[columns]
     slopes = X.T @ score / weight.sum()
     first = np.where(bounded, slopes, np.abs(slopes))[~is_free].max()
     if not first > 1e-12:
@@ -97,13 +91,13 @@ def _glum_family(problem: Problem, glum: Any) -> Any:
     family, link = problem.family, problem.spec.link
     if problem.spec.n_channels > 1:
         raise ValueError("candidates='lasso' takes one channel of y at a time")
-    if isinstance(family, families.Gaussian):
-        distribution, usual = "normal", "identity"
-    elif isinstance(family, families.Binomial):
+    power = family.with_shape(np.inf).variance_power  # the negative binomial takes Poisson's path
+    if family.has_classes:
         distribution, usual = "binomial", "logit"
-    else:  # the negative binomial takes Poisson's path
-        power = getattr(family, "power", _POWERS.get(family.name, 1))
-        distribution, usual = glum.TweedieDistribution(power), "log"
+    elif family.is_normal:
+        distribution, usual = "normal", "identity"
+    else:
+        distribution, usual = glum.TweedieDistribution(1 if np.isnan(power) else power), "log"
     if link != usual or not family.rowwise:
         raise ValueError(
             f"candidates='lasso' has no path for the {family.name} family with the {link} link: "
@@ -113,13 +107,11 @@ def _glum_family(problem: Problem, glum: Any) -> Any:
 
 
 def _score_of_empty_model(problem: Problem, rows: Indices, threads: int) -> Floats:
-    solutions = solve(problem, [Planner(problem).refit(AIC(), NO_COLUMNS)], threads)
+    goal = Planner(problem).refit(objective_of(problem, AIC()), NO_COLUMNS)
+    solutions = solve(problem, [goal], threads)
     report_failures(problem.spec, solutions[0])
     (eta,) = predictors(problem, solutions, rows)
-    family = problem.family
-    if isinstance(family, families.NegativeBinomial):
-        family = families.Poisson()
-    kernel = family.kernel(problem.spec.link, problem.response)
+    kernel = problem.family.with_shape(np.inf).kernel(problem.spec.link, problem.response)
     y, weight = problem.y[0, rows], problem.weight[0, rows]
     score: Floats = kernel.derivatives(y, weight, eta[0], eta[0])[1][0]
     return score

@@ -4,11 +4,10 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .. import families
 from .._base.checks import Floats, Indices, as_array, encode_labels, whole_number
 from .._base.containers import collected
 from .._core.task import Goal
@@ -17,6 +16,7 @@ from .._run.progress import Progress
 from .._run.solution import Solution
 from .._run.solver import solve
 from .._run.threads import serial_blas
+from .._spec.options import FitOptions
 from .._spec.problem import Problem
 
 Solver = Callable[[Problem, list[Goal]], list[Solution]]
@@ -41,7 +41,7 @@ def generator(random_state: object) -> np.random.Generator:
     return np.random.default_rng(whole_number(random_state, "random_state", 0))
 
 
-def _draw(rng: np.random.Generator, counts: Any, size: int) -> Any:
+def _draw(rng: np.random.Generator, counts: np.ndarray, size: int) -> np.ndarray:
     """How many of each row are among `size` drawn without replacement."""
     total = int(counts.sum())
     if total < _MOST_DRAWN_EXACTLY:
@@ -52,19 +52,19 @@ def _draw(rng: np.random.Generator, counts: Any, size: int) -> Any:
 class Resampler:
     """Takes the arguments of `Problem`, and makes problems of some of its rows."""
 
-    def __init__(self, X: object, y: object, family: object, options: dict[str, Any]) -> None:
-        y, options = collected(y), {name: collected(value) for name, value in options.items()}
-        self.whole = whole = Problem(X, y, family, **options)
+    def __init__(self, X: object, y: object, family: object, options: FitOptions) -> None:
+        y = collected(y)
+        options = cast(FitOptions, {name: collected(value) for name, value in options.items()})
+        self.whole = whole = Problem(X, y, family, options)
         self._y, self._options = y, options
         self.counts: Floats = np.where(
             whole.present.any(axis=0), 1.0 if whole.frequency is None else whole.frequency, 0.0
         )
         if self.counts.sum() > _MOST_COUNTED:
             raise ValueError("frequency must sum to at most 2**53 for its rows to be resampled")
-        is_binary = (
-            isinstance(whole.family, families.Binomial) and len(whole.y) == 1 and whole.is_binary
+        self._is_stratified = not whole.family.rowwise or (
+            len(whole.y) == 1 and whole.is_categorical
         )
-        self._is_stratified = is_binary or not whole.family.rowwise
         rows = np.flatnonzero(self.counts)
         labels = whole.y[0, rows] if self._is_stratified else np.zeros(len(rows))
         self._strata = [rows[labels == label] for label in np.unique(labels)]
@@ -73,7 +73,7 @@ class Resampler:
         whole = self.whole
         try:
             part = Problem(
-                whole.matrix, self._y, whole.family, **(self._options | {"frequency": counts})
+                whole.matrix, self._y, whole.family, self._options | {"frequency": counts}
             )
         except ValueError as error:
             raise ValueError(f"{description} cannot be fitted: {error}") from None

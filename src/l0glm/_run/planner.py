@@ -1,19 +1,17 @@
-"""From a criterion to the solver's goals: prices, guards and the default size cap."""
+"""From an objective to the core's goals: prices, and the default size cap."""
 
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import Any
 
 import numpy as np
 
 from .. import criteria
 from .._base.checks import Indices
-from .._core.report import weak_prior
 from .._core.task import Dispersion, Goal, Limit, Method
-from .._spec import objective
+from .._spec.objective import Objective, pilot_of
 from .._spec.problem import Problem
-from ..criteria import EAICC, Constant, Criterion, Setting
+from ..criteria import Constant, Criterion, Setting
 
 _PRICED_TOGETHER = 32  # model sizes
 NO_PENALTY = Constant(0)
@@ -60,12 +58,6 @@ class _Price:
         return [self._mixed(setting, sizes, counts)]
 
 
-def selects_by_pearson(problem: Problem, criterion: Criterion) -> bool:
-    """Whether models compare only at a common dispersion, which the selected one sets."""
-    rule, _ = objective.dispersion_rule(problem, isinstance(criterion, EAICC))
-    return rule in (Dispersion.QUASI, Dispersion.GUARDED)
-
-
 class Planner:
     """Makes the goals for one problem."""
 
@@ -87,70 +79,66 @@ class Planner:
         self.most_columns = columns.min()
         self._is_wide = bool(2 * p > rows.min())
 
-    def goal(self, criterion: Criterion, method: Any = None, **settings: Any) -> Goal:
-        """`settings` override those of `Goal` that the criterion implies."""
-        problem, guarded = self._problem, isinstance(criterion, EAICC)
+    def goal(
+        self,
+        objective: Objective,
+        method: Method | None = None,
+        *,
+        limit: Limit | None = None,
+        blocks: Indices | None = None,
+        reported: bool = True,
+    ) -> Goal:
+        """By default with the problem's own method and cap."""
+        problem = self._problem
         if method is None:
             method = Method.SEARCH if problem.method == "auto" else Method.ADAPTIVE_RIDGE
-        dispersion, known = objective.dispersion_rule(problem, guarded)
-        sizes = problem.spec.sample_sizes(criterion)
-        if criterion.is_constant:
-            criterion.constant(min(sizes.tolist()), problem.spec.p)  # an undefined one fails here
-        is_sampled = guarded and objective.has_sampling_weights(problem)
-        prior = weak_prior() if guarded and problem.family.separable else 0.0
-        if is_sampled and known is not None:  # it is added to the deviance
-            prior *= float(known.mean())
-        limit = Limit.DEFAULT if problem.max_features is None else Limit.GIVEN
-        implied = {
-            "dispersion": dispersion,
-            "known_dispersion": known,
-            "prior": prior,
-            "level": 0.0 if method in (Method.REFIT, Method.KEEP) else self.guard_level(criterion),
-            "n_candidates": problem.spec.p,
-            "tests_dispersion": not is_sampled and objective.may_be_overdispersed(problem),
-            "by_sandwich": is_sampled or problem.spec.n_clusters is not None,
-        }
-        settings = implied | {"limit": limit} | settings
+        if limit is None:
+            limit = Limit.DEFAULT if problem.max_features is None else Limit.GIVEN
         most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns
-        return Goal(_Price(problem, criterion, most_columns), sizes, self.caps, method, **settings)
-
-    def guard_level(self, criterion: Criterion) -> float:
-        """The guard's chance of any false block, or 0 for no guard."""
-        if isinstance(criterion, EAICC) and objective.needs_guard(self._problem):
-            return criterion.alpha
-        return 0.0
-
-    def refit(self, criterion: Criterion, blocks: Indices, **settings: Any) -> Goal:
-        """Fits exactly these selectable blocks, which must be distinct."""
-        return self.goal(criterion, Method.REFIT, blocks=blocks, **settings)
-
-    def select(self, criterion: Criterion) -> list[Goal]:
-        """The goals whose last one finds this criterion's model."""
-        is_capped = (
-            self._problem.max_features is not None and self.caps[0] < self._blocks.n_selectable()
+        return Goal(
+            _Price(problem, objective.criterion, most_columns),
+            objective.sample_sizes,
+            self.caps,
+            method,
+            objective.dispersion,
+            known_dispersion=objective.known_dispersion,
+            limit=limit,
+            prior=objective.prior,
+            blocks=blocks,
+            reported=reported,
+            level=objective.guard_level,
+            n_candidates=problem.spec.p,
+            tests_dispersion=objective.tests_dispersion,
+            by_sandwich=objective.by_sandwich,
         )
-        if criterion == NO_PENALTY and self._problem.method == "auto" and not is_capped:
-            self._refuse_underdetermined()
-            return [self.goal(criterion, Method.REFIT)]
-        if not self._is_wide or isinstance(criterion, EAICC):
-            return [self.goal(criterion)]
-        return self._with_default_cap(criterion)
 
-    def _with_default_cap(self, criterion: Criterion) -> list[Goal]:
+    def refit(self, objective: Objective, blocks: Indices, *, guarded: bool = False) -> Goal:
+        """Fits exactly these distinct selectable blocks. If `guarded`, it also reports vetoes."""
+        objective = objective if guarded else objective._replace(guard_level=0.0)
+        return self.goal(objective, Method.REFIT, blocks=blocks)
+
+    def select(self, objective: Objective) -> list[Goal]:
+        """The goals whose last one finds this objective's model."""
+        problem, criterion = self._problem, objective.criterion
+        is_capped = problem.max_features is not None and self.caps[0] < self._blocks.n_selectable()
+        if criterion == NO_PENALTY and problem.method == "auto" and not is_capped:
+            self._refuse_underdetermined()
+            return [self.goal(objective, Method.REFIT)]
+        if not self._is_wide or criterion.safeguards.resists_saturation:
+            return [self.goal(objective)]
+        return self._with_default_cap(objective)
+
+    def _with_default_cap(self, objective: Objective) -> list[Goal]:
         """On wide data a weak penalty runs to a saturated model, so the default criterion's
         model sets the scale first."""
-        dispersion, known = objective.dispersion_rule(self._problem, guarded=False)
-        helper = {"method": Method.SEARCH, "reported": False, "level": 0.0}
-        prior = weak_prior() if self._problem.family.separable else 0.0
-        cautious = self.goal(
-            EAICC(), dispersion=dispersion, known_dispersion=known, prior=prior, **helper
-        )
-        if dispersion != Dispersion.KNOWN:
-            fixed = self.goal(criterion, dispersion=Dispersion.INHERITED, **helper)
-            return [cautious, fixed, self.goal(criterion, limit=Limit.PREVIOUS_SIZE)]
+        pilot = self.goal(pilot_of(self._problem, objective), Method.SEARCH, reported=False)
+        if objective.dispersion != Dispersion.KNOWN:
+            inherited = objective._replace(dispersion=Dispersion.INHERITED)
+            fixed = self.goal(inherited, Method.SEARCH, reported=False)
+            return [pilot, fixed, self.goal(objective, limit=Limit.PREVIOUS_SIZE)]
         if self._problem.family.dispersion == "none":
-            return [cautious, self.goal(criterion, limit=Limit.BEYOND_CHANCE)]
-        return [self.goal(criterion)]
+            return [pilot, self.goal(objective, limit=Limit.BEYOND_CHANCE)]
+        return [self.goal(objective)]
 
     def _refuse_underdetermined(self) -> None:
         problem, spec = self._problem, self._problem.spec

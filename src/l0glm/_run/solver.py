@@ -10,6 +10,7 @@ from .._core import driver
 from .._core.design import NonFiniteColumn
 from .._core.task import Goal
 from .._spec.model_spec import ModelSpec
+from .._spec.objective import objective_of
 from .._spec.problem import Problem
 from ..criteria import Criterion
 from .planner import NO_PENALTY, Planner
@@ -56,7 +57,8 @@ def select_model(
     n, p = problem.matrix.shape
     whole = problem.max_features is None and p <= n and criterion == NO_PENALTY
     _refuse_oversized(problem, whole=whole)
-    return solve(problem, Planner(problem).select(criterion), threads, on_progress)[0]
+    goals = Planner(problem).select(objective_of(problem, criterion))
+    return solve(problem, goals, threads, on_progress)[0]
 
 
 def _refuse_oversized(problem: Problem, *, whole: bool) -> None:

@@ -1,7 +1,6 @@
 """The roles of X's columns: mandatory, grouped, nonnegative, started."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -80,7 +79,7 @@ def _group_numbers(groups: object, matrix: Matrix) -> Indices:
     return codes
 
 
-def per_column(values: Any, name: str, matrix: Matrix) -> Any:
+def per_column(values: object, name: str, matrix: Matrix) -> object:
     """For a frame, spreads one value per frame column or term over the encoded columns."""
     encoding = matrix.encoding
     if encoding is None or values is None or isinstance(values, bool):
@@ -93,7 +92,7 @@ def per_column(values: Any, name: str, matrix: Matrix) -> Any:
     return array[encoding.source_of()] if array.shape[:1] == (len(encoding.sources),) else array
 
 
-def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
+def column_indices(columns: object, name: str, matrix: Matrix) -> Indices:
     """Sorted and distinct, from indices, names or a mask."""
     p = matrix.shape[1]
     if isinstance(columns, (list, tuple, set, frozenset)) and any(
@@ -106,7 +105,7 @@ def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
     if array.size == 0:
         return NO_COLUMNS
     if array.dtype.kind == "b":
-        array = np.atleast_1d(per_column(columns, name, matrix))
+        array = np.atleast_1d(as_array(per_column(columns, name, matrix), name))
         if array.shape != (p,):
             raise ValueError(f"{name} as a mask must have length {p}, not shape {array.shape}")
         return np.flatnonzero(array)
@@ -120,7 +119,7 @@ def column_indices(columns: Any, name: str, matrix: Matrix) -> Indices:
     return np.unique(array).astype(np.intp)
 
 
-def _named(column: object, name: str, matrix: Matrix) -> Any:
+def _named(column: object, name: str, matrix: Matrix) -> np.ndarray:
     if not isinstance(column, str):
         return np.array([column])
     if matrix.encoding is not None and column in matrix.encoding.sources:

@@ -1,13 +1,15 @@
 """What a result needs to know of its problem. It holds nothing of X's values."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from .. import families
 from .._base.checks import Floats
 from .._data.labels import Encoding
-from ..criteria import EAICC, Criterion, Setting
+from ..criteria import Criterion, Setting
 from .columns import Blocks
 
 
@@ -17,7 +19,7 @@ class ModelSpec:
     link: str
     blocks: Blocks
     names: tuple[str, ...] | None
-    classes: Any
+    classes: np.ndarray | None
     has_channels: bool  #: y had two dimensions
     n_channels: int
     shared_support: bool
@@ -42,21 +44,24 @@ class ModelSpec:
     def n_supports(self) -> int:
         return 1 if self.shared_support else self.n_channels
 
+    def names_of(self, columns: Iterable[int]) -> list[str]:
+        return [f"x{j}" if self.names is None else self.names[j] for j in columns]
+
     def sample_sizes(self, criterion: Criterion) -> Floats:
         """The n that this criterion uses: one per channel, or one for all."""
-        sizes = self.trials if isinstance(criterion, EAICC) else self.n
+        sizes = self.trials if criterion.safeguards.counts_trials else self.n
         return sizes.max(keepdims=True) if self.shared_support else sizes
 
     def shortage_of_clusters(self, criterion: Criterion) -> str | None:
         """g clusters all agree in sign by a chance of 2^(1 − g), and no evidence is stronger."""
-        if self.n_clusters is None or not isinstance(criterion, EAICC):
+        if self.n_clusters is None or not (level := criterion.safeguards.guard_level):
             return None
-        needed = math.ceil(1 - math.log2(-math.expm1(math.log1p(-criterion.alpha) / self.p)))
+        needed = math.ceil(1 - math.log2(-math.expm1(math.log1p(-level) / self.p)))
         if self.n_clusters >= needed or not self.blocks.n_selectable_columns:
             return None
         return (
             f"{self.n_clusters} clusters are too few for any of {self.p:,.0f} candidates to be "
-            f"selected at alpha = {criterion.alpha:g}, which takes at least {needed}: use fewer "
+            f"selected at alpha = {level:g}, which takes at least {needed}: use fewer "
             "candidates, or put the clusters in always_include as a factor instead"
         )
 
@@ -66,5 +71,5 @@ class ModelSpec:
             self.p,
             self.n_mandatory,
             self.n_channels if self.shared_support else 1,
-            self.dispersion is not None and isinstance(self.family, families.Gaussian),
+            self.dispersion is not None and self.family.is_normal,
         )

@@ -1,22 +1,75 @@
-"""What selection assumes about the noise: its dispersion, and whether the guard must test it."""
+"""What selection minimises, and under which assumptions about the noise."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from .. import families
 from .._base.checks import Floats
+from .._core.report import weak_prior
 from .._core.task import Dispersion
+from ..criteria import EAICC, Criterion
 from .problem import Problem
 
 _UNIT = np.ones(1)
 
 
-def _is_categorical(problem: Problem) -> bool:
-    """Whether each row is one outcome of a few, whose distribution its mean settles."""
-    if isinstance(problem.family, families.Binomial):
-        return problem.is_binary
-    return isinstance(problem.family, (families.Multinomial, families.Ordinal))
+class Objective(NamedTuple):
+    """−2 loglik at the rule's dispersion + prior · Σβ² + the criterion's charges, over the models
+    that the guard accepts. β is the standardised coefficients."""
+
+    criterion: Criterion
+    sample_sizes: Floats  #: the n of its charges
+    prior: float
+    dispersion: Dispersion
+    known_dispersion: Floats | None  #: per channel; where it is estimated, the least it may be
+    guard_level: float  #: the chance of any false block, or 0 for no guard
+    by_sandwich: bool  #: whether covariances come from the scores
+    tests_dispersion: bool  #: whether the report looks for overdispersion
+
+    @property
+    def selects_by_pearson(self) -> bool:
+        """Whether models compare only at a common dispersion, which the selected one sets."""
+        return self.dispersion in (Dispersion.QUASI, Dispersion.GUARDED)
+
+    def at_dispersion(self, values: Floats) -> Objective:
+        return self._replace(dispersion=Dispersion.KNOWN, known_dispersion=values)
+
+
+def objective_of(problem: Problem, criterion: Criterion) -> Objective:
+    """What the criterion's charges and safeguards come to on this problem."""
+    safeguards, sizes = criterion.safeguards, problem.spec.sample_sizes(criterion)
+    if criterion.is_constant:
+        criterion.constant(min(sizes.tolist()), problem.spec.p)  # an undefined one fails here
+    dispersion, known = _dispersion_rule(problem, safeguards.checks_dispersion)
+    is_sampled = safeguards.checks_dispersion and _has_sampling_weights(problem)
+    prior = _weak_prior(problem) if safeguards.weak_prior else 0.0
+    if is_sampled and known is not None:  # it is added to the deviance
+        prior *= float(known.mean())
+    level = safeguards.guard_level
+    return Objective(
+        criterion,
+        sizes,
+        prior,
+        dispersion,
+        known,
+        guard_level=level if level and _needs_guard(problem) else 0.0,
+        by_sandwich=is_sampled or problem.spec.n_clusters is not None,
+        tests_dispersion=not is_sampled and _may_be_overdispersed(problem),
+    )
+
+
+def pilot_of(problem: Problem, objective: Objective) -> Objective:
+    """The default criterion, unguarded and at this objective's dispersion, to set its scale."""
+    return objective_of(problem, EAICC())._replace(
+        prior=_weak_prior(problem),
+        dispersion=objective.dispersion,
+        known_dispersion=objective.known_dispersion,
+        guard_level=0.0,
+    )
+
+
+def _weak_prior(problem: Problem) -> float:
+    return weak_prior() if problem.family.separable else 0.0
 
 
 def _is_weighted(problem: Problem) -> bool:
@@ -24,34 +77,34 @@ def _is_weighted(problem: Problem) -> bool:
     return problem.has_weights and not np.isin(problem.prior_weight, (0, 1)).all()
 
 
-def has_sampling_weights(problem: Problem) -> bool:
+def _has_sampling_weights(problem: Problem) -> bool:
     """One class, or one survival time, cannot be more precise than another."""
     return (
         _is_weighted(problem)
         and problem.spec.dispersion is None
         and problem.family.dispersion == "none"
-        and (_is_categorical(problem) or not problem.family.rowwise)
+        and (problem.is_categorical or not problem.family.rowwise)
     )
 
 
-def may_be_overdispersed(problem: Problem) -> bool:
+def _may_be_overdispersed(problem: Problem) -> bool:
     if problem.spec.dispersion is not None:
         return False
-    if type(problem.family) is families.Binomial:
+    if problem.family.weights_are_trials:
         return problem.has_weights and bool((problem.spec.trials > problem.spec.n).any())
-    return type(problem.family) is families.Poisson
+    return problem.family.is_count and problem.family.dispersion == "none"
 
 
-def needs_guard(problem: Problem) -> bool:
+def _needs_guard(problem: Problem) -> bool:
     """A given dispersion vouches for the family, but not for the rows' independence."""
     if problem.spec.n_clusters is not None:
         return True
     if problem.spec.dispersion is not None:
         return False
-    return _is_weighted(problem) or problem.spec.shared_support or not _is_categorical(problem)
+    return _is_weighted(problem) or problem.spec.shared_support or not problem.is_categorical
 
 
-def dispersion_rule(problem: Problem, guarded: bool) -> tuple[Any, Floats | None]:
+def _dispersion_rule(problem: Problem, guarded: bool) -> tuple[Dispersion, Floats | None]:
     """And the known dispersion per channel or, where it is estimated, the least it may be."""
     family = problem.family
     if problem.spec.dispersion is not None:
@@ -60,14 +113,13 @@ def dispersion_rule(problem: Problem, guarded: bool) -> tuple[Any, Floats | None
         return Dispersion.ESTIMATED, None
     if family.dispersion == "pearson":
         # Binary responses cannot be underdispersed: Pearson's estimate only falls with separation.
-        if guarded and not _is_weighted(problem) and _is_categorical(problem):
+        if guarded and not _is_weighted(problem) and problem.is_categorical:
             return Dispersion.GUARDED, _UNIT
-        is_counted = isinstance(family, families.QuasiPoisson)
-        return Dispersion.QUASI, _least_dispersion_of_counts(problem) if is_counted else None
-    if guarded and has_sampling_weights(problem):  # the score's variance over the information
+        return Dispersion.QUASI, _least_dispersion_of_counts(problem) if family.is_count else None
+    if guarded and _has_sampling_weights(problem):  # the score's variance over the information
         squares = (problem.weight * problem.prior_weight).sum(axis=1)
         return Dispersion.KNOWN, squares / problem.weight.sum(axis=1)
-    if guarded and may_be_overdispersed(problem):
+    if guarded and _may_be_overdispersed(problem):
         return Dispersion.GUARDED, _UNIT
     return Dispersion.KNOWN, _UNIT
 

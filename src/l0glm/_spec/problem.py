@@ -1,10 +1,6 @@
 """A fit's data and options, checked and laid out for the solver."""
 
-from collections.abc import Callable
-from difflib import get_close_matches
 from functools import cached_property, partial
-from inspect import signature
-from typing import Any
 
 import numpy as np
 
@@ -27,57 +23,31 @@ from .._base.checks import (
 )
 from .._base.containers import collected
 from .._core.task import Task
-from .._data.band import find_band
 from .._data.labels import check_aligned, declared_levels
-from .._data.matrix import Matrix
-from .._data.readers import as_matrix
+from .._data.readers import read_matrix
 from .._data.responses import Response
 from .columns import per_column, resolve_blocks, resolve_bounds, resolve_start
 from .model_spec import ModelSpec
-
-#: Options that may have a value for each channel, and the dimensions that they then have.
-BY_CHANNEL = {"weights": 2, "offset": 2, "start": 2, "dispersion": 1}
+from .options import DEFAULTS, FitOptions
 
 
 class Problem:
-    """Takes the arguments of `fit`, apart from the penalty and how to run."""
+    """What `fit` is given, apart from the penalty."""
 
-    def __init__(
-        self,
-        X: object,
-        y: object,
-        family: object = "gaussian",
-        *,
-        link: object = None,
-        intercept: object = True,
-        nonnegative: object = False,
-        weights: object = None,
-        frequency: object = None,
-        offset: object = None,
-        cluster: object = None,
-        dispersion: object = None,
-        always_include: object = None,
-        groups: object = None,
-        shared_support: object = False,
-        max_features: object = None,
-        n_candidates: object = None,
-        start: object = None,
-        relaxed: object = True,
-        method: object = "auto",
-        gamma: object = 2.0,
-    ) -> None:
-        self.family, link = families.resolve(family, link)
-        self.method = one_of(method, "method", ("auto", "adaptive_ridge"))
-        self.max_features = (
-            None if max_features is None else whole_number(max_features, "max_features", 0)
-        )
-        intercept, is_cox = flag(intercept, "intercept"), isinstance(self.family, families.Cox)
-        self.matrix: Matrix = as_matrix(X, intercept=intercept or is_cox)
-        self._read_rows(*map(collected, (y, weights, frequency, offset)))
+    def __init__(self, X: object, y: object, family: object, options: FitOptions) -> None:
+        options = DEFAULTS | options
+        self.family, link = families.resolve(family, options["link"])
+        self.method = one_of(options["method"], "method", ("auto", "adaptive_ridge"))
+        most, n_candidates = options["max_features"], options["n_candidates"]
+        self.max_features = None if most is None else whole_number(most, "max_features", 0)
+        intercept, has_baseline = flag(options["intercept"], "intercept"), self.family.has_baseline
+        self.matrix = read_matrix(X, intercept=intercept or has_baseline)
+        offset, cluster, dispersion = options["offset"], options["cluster"], options["dispersion"]
+        self._read_rows(*map(collected, (y, options["weights"], options["frequency"], offset)))
         self.cluster = None if cluster is None else self._number_clusters(collected(cluster), y)
-        blocks = resolve_blocks(self.matrix, always_include, groups)
-        nonnegative = per_column(nonnegative, "nonnegative", self.matrix)
-        bounded = resolve_bounds(nonnegative, blocks.n_columns)
+        blocks = resolve_blocks(self.matrix, options["always_include"], options["groups"])
+        nonnegative = per_column(options["nonnegative"], "nonnegative", self.matrix)
+        self.bounded = resolve_bounds(nonnegative, blocks.n_columns)
         n, trials = self._sample_sizes()
         self.spec = ModelSpec(
             family=self.family,
@@ -87,8 +57,8 @@ class Problem:
             classes=self.response.classes,
             has_channels=self.response.values.ndim == 2,
             n_channels=len(self.y),
-            shared_support=flag(shared_support, "shared_support") and len(self.y) > 1,
-            has_intercept=intercept and not is_cox,
+            shared_support=flag(options["shared_support"], "shared_support") and len(self.y) > 1,
+            has_intercept=intercept and not has_baseline,
             has_offset=offset is not None,
             width=self.family.width(self.response),
             n_intercepts=self.family.n_intercepts(self.response, intercept),
@@ -98,7 +68,7 @@ class Problem:
             p=max(blocks.n_selectable(), 1)
             if n_candidates is None
             else number(n_candidates, "n_candidates", 1),
-            is_bounded=bounded is not None,
+            is_bounded=self.bounded is not None,
             encoding=self.matrix.encoding,
             n_clusters=None if self.cluster is None else int(self.cluster.max()) + 1,
         )
@@ -114,8 +84,9 @@ class Problem:
         )
         if self.cluster is not None:
             self.task.set_clusters(self.cluster)
-        self.task.set_ridge(number(gamma, "gamma", 0, strict=True), flag(relaxed, "relaxed"))
-        self._describe_columns(bounded, per_column(start, "start", self.matrix))
+        gamma = number(options["gamma"], "gamma", 0, strict=True)
+        self.task.set_ridge(gamma, flag(options["relaxed"], "relaxed"))
+        self._describe_columns(self.bounded, per_column(options["start"], "start", self.matrix))
 
     def _read_rows(self, y: object, weights: object, frequency: object, offset: object) -> None:
         n = self.matrix.shape[0]
@@ -145,10 +116,7 @@ class Problem:
             self.frequency = by_channel(values)[0]
             self.weight = self.weight * self.frequency
         if offset is not None:
-            if isinstance(self.family, families.Multinomial):
-                raise ValueError(
-                    "offset is refused for multinomial: it would shift all classes alike"
-                )
+            self.family.check_offset()
             shifts = per_row(offset, "offset", n, channels, finite=False)
 
         self.present = self.weight > 0
@@ -178,10 +146,10 @@ class Problem:
         return numbers
 
     @cached_property
-    def is_binary(self) -> bool:
-        return bool(((self.y == 0) | (self.y == 1)).all())
+    def is_categorical(self) -> bool:
+        return self.family.is_categorical(self.y)
 
-    def _without_absent(self, values: Any, filler: Any) -> Any:
+    def _without_absent(self, values: Floats, filler: Floats | float) -> Floats:
         """An absent row may hold anything, such as 0 / 0 or log(0). One whose frequency alone is
         zero keeps its finite values, since that is how a fold holds rows out."""
         columns = values.reshape(len(values), -1)
@@ -191,7 +159,7 @@ class Problem:
         unused = weightless | (absent & ~np.isfinite(columns))
         return np.where(unused, filler, columns).reshape(values.shape)
 
-    def _first_present(self, values: Any) -> Any:
+    def _first_present(self, values: Floats) -> Floats:
         """For each column, a value that is in use, and so must be valid anyway."""
         columns = values.reshape(len(values), -1)
         first = columns[self.present.argmax(axis=1), np.arange(columns.shape[1])]
@@ -202,15 +170,11 @@ class Problem:
             n = np.array([float(self.matrix.shape[0])])
             return n, n
         counted = self.present if self.frequency is None else self.present * self.frequency
-        if isinstance(self.family, families.Cox):
+        if self.family.has_baseline:
             counted = counted * self.y
         n = counted.sum(axis=1, dtype=np.float64)
         # Weights below 1 scale the likelihood down, but take no rows away.
-        if (
-            self.has_weights
-            and isinstance(self.family, families.Binomial)
-            and self.family.has_likelihood
-        ):
+        if self.has_weights and self.family.weights_are_trials:
             return n, np.maximum(self.weight.sum(axis=1), n)
         return n, n
 
@@ -242,18 +206,16 @@ class Problem:
             )
 
     def _describe_columns(self, bounded: Mask | None, start: object) -> None:
-        spec, blocks, contrasts = self.spec, self.spec.blocks, None
-        if isinstance(self.family, families.Multinomial):
-            contrasts = self.family.contrasts(spec.width + 1)
-            if bounded is not None:
-                raise ValueError(
-                    "nonnegative is refused for multinomial: a column's coefficients sum to zero"
-                )
+        spec, blocks = self.spec, self.spec.blocks
+        contrasts = self.family.class_basis(spec.width)
+        if contrasts is not None and bounded is not None:
+            raise ValueError(
+                "nonnegative is refused for multinomial: a column's coefficients sum to zero"
+            )
         self.start = None
         if start is not None:
             self.start = resolve_start(start, blocks.n_columns, spec.n_channels, contrasts)
-        is_gaussian = isinstance(self.family, families.Gaussian)
-        needs_positive_predictor = spec.link in ("identity", "sqrt") and not is_gaussian
+        needs_positive_predictor = spec.link in ("identity", "sqrt") and not self.family.is_normal
         # Of several channels, one that fails must not stop the others.
         if needs_positive_predictor and not spec.has_intercept and spec.n_channels == 1:
             self._refuse_unreachable_rows(bounded)
@@ -277,7 +239,7 @@ class Problem:
             self.family.rowwise
             and self.method == "auto"
             and self.cluster is None  # which ties distant rows together
-            and (band := find_band(self.matrix, blocks))
+            and (band := self.matrix.band(blocks.mandatory))
         ):
             self.task.set_band(*band)
 
@@ -299,23 +261,3 @@ class Problem:
         pairs = fingerprints + 1j * self.y
         present = np.broadcast_to(self.present, pairs.shape)
         return np.array([len(np.unique(a[b])) for a, b in zip(pairs, present, strict=True)], float)
-
-
-_OPTIONS = frozenset(signature(Problem).parameters) - {"X", "y"}
-
-
-def check_options(options: dict[str, Any], *functions: Callable[..., Any]) -> None:
-    """Refuses keywords that neither these functions nor `Problem` take, in the first one's name."""
-    if options.keys() <= _OPTIONS:
-        return
-    known = set(_OPTIONS)
-    for function in functions:
-        code = function.__code__  # far quicker than its signature
-        known.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    for name in options:
-        if name not in known:
-            close = get_close_matches(name, known, 1)
-            raise TypeError(
-                f"{functions[0].__name__}() got an unexpected keyword argument {name!r}"
-                + (f". Did you mean {close[0]!r}?" if close else "")
-            )

@@ -5,30 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from .. import families
 from .._base.checks import Floats
 from .._base.warnings import warn
-from .._resample.grid import default_grid, lowest, solve_path
-from .._resample.held_out import held_out_cox_deviance, held_out_deviance
-from .._resample.resampler import Fold, Resampler, Solver, run_jobs
-from .._run.planner import NO_PENALTY, Planner, selects_by_pearson
+from .._run.planner import NO_PENALTY, Planner
 from .._run.progress import Progress
+from .._run.solution import Solution
 from .._run.solver import select_model
+from .._spec.objective import objective_of
 from .._spec.problem import Problem
-from ..criteria import EAICC, Constant
-from ..results import make_fit
-from .tuning_result import Tuning
+from ..criteria import EAICC
+from .grid import default_grid, solve_path
+from .held_out import held_out_cox_deviance, held_out_deviance
+from .resampler import Fold, Resampler, Solver, run_jobs
 
 _CV_REACH = 1.5  # how much higher the grid goes than for a criterion, since one_se lies higher
 
 
-def by_folds(
+def cross_validate(
     data: Resampler, folds: list[Fold], grid: Floats | None, threads: int, progress: object
-) -> Tuning:
+) -> tuple[Floats, list[Solution], Floats, Floats]:
+    """The grid, its fits on all rows, and their scores and standard errors."""
     whole = data.whole
     if grid is None:
         dispersion = 1.0
-        if whole.family.dispersion == "none" and selects_by_pearson(whole, EAICC()):
+        if whole.family.dispersion == "none" and objective_of(whole, EAICC()).selects_by_pearson:
             # A constant penalty has no guard, so the grid must reach the overdispersed scale.
             dispersion = max(select_model(whole, EAICC(), threads).assumed_dispersion.max(), 1)
         grid = default_grid(whole.spec, EAICC(), _CV_REACH * dispersion, 1 - 1 / max(len(folds), 2))
@@ -37,16 +37,10 @@ def by_folds(
     with Progress(progress, len(jobs), "path") as bar:
         solutions, *held_out = run_jobs(jobs, threads, bar)
 
-    fits = tuple(
-        make_fit(whole, Constant(float(value)), solution)
-        for value, solution in zip(grid, solutions, strict=True)
-    )
     if not held_out:
         raise ValueError("cv holds out no row of positive weight")
     scores, errors = _pool(*map(np.array, zip(*held_out, strict=True)))
-    best = int(lowest(grid, scores)[0])
-    one_se = int(lowest(grid, scores, np.nan_to_num(errors[best]))[0])
-    return Tuning("cv", grid, scores, errors, fits, best, one_se)
+    return grid, solutions, scores, errors
 
 
 def _fold_deviance(
@@ -65,7 +59,7 @@ def _fold_deviance(
         raise ValueError(f"penalties has only 0, but {name} has fewer rows than coefficients")
     solutions = solve_path(train, shrunk[feasible], solver)
     deviance = np.full((len(grid), len(weight)), np.inf)
-    if isinstance(whole.family, families.Cox):
+    if whole.family.has_baseline:
         joint = data.problem(kept + held_out, name)
         deviance[feasible] = held_out_cox_deviance(joint, train, solutions)
     else:
@@ -75,7 +69,7 @@ def _fold_deviance(
 
 def _allows_no_penalty(problem: Problem) -> bool:
     try:
-        Planner(problem).select(NO_PENALTY)
+        Planner(problem).select(objective_of(problem, NO_PENALTY))
     except ValueError:  # more coefficients than rows
         return False
     return True
@@ -84,7 +78,7 @@ def _allows_no_penalty(problem: Problem) -> bool:
 def _pool(deviance: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """Scores and their standard errors, from folds × grid × channels and folds × channels."""
     deviance = np.where(np.isnan(deviance), np.inf, deviance)
-    usable: Any = np.isfinite(deviance).any(axis=1)
+    usable = np.asarray(np.isfinite(deviance).any(axis=1))
     if not (usable * weight).any():
         raise ValueError("every penalty predicts an impossible mean for some row in each cv fold")
     if not usable.all():

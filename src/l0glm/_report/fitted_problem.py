@@ -1,0 +1,88 @@
+"""A fit together with its data again, for the questions that its record cannot answer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._base.checks import Indices, as_array
+from .._run.planner import Planner
+from .._run.solution import Solution
+from .._run.solver import solve
+from .._run.threads import resolve_threads
+from .._spec.objective import objective_of
+from .._spec.options import BY_CHANNEL, PER_ROW, FitOptions, updated
+from .._spec.problem import Problem
+from . import scores
+from .predict import fitted_columns, row_arguments
+from .record import FitRecord
+
+
+class FittedProblem:
+    """Rebuilds a fit's problem. `family` and `options` give what its record does not keep.
+
+    Questions are about one channel, or with None about all that share the support. Every answer
+    first checks that the data reproduce the fit there.
+    """
+
+    def __init__(
+        self, fit: FitRecord, X: object, y: object, family: object, options: FitOptions
+    ) -> None:
+        spec = fit.spec
+        kept: FitOptions = {
+            "link": spec.link, "dispersion": spec.dispersion, "intercept": spec.has_intercept,
+            "always_include": spec.blocks.mandatory, "groups": spec.blocks.group_of,
+            "shared_support": spec.shared_support,
+        }  # fmt: skip
+        per_row = row_arguments(fit, X, {name: options.get(name) for name in PER_ROW})
+        self.fit, self.threads = fit, resolve_threads(options.get("n_threads"))
+        self._options = updated(kept | options, per_row)
+        self.whole = Problem(fitted_columns(fit, X), y, family or spec.family, self._options)
+        if self.whole.spec.n_channels != spec.n_channels:
+            raise ValueError(f"y must have {spec.n_channels} channels, as in the fit")
+        self.selected_blocks = scores.selected_blocks(spec, fit.solution)
+        self._by_channel = {
+            name: values
+            for name, dimensions in BY_CHANNEL.items()
+            if (values := as_array(self._options.get(name), name)).ndim == dimensions
+            and values.shape[-1] > 1
+        }
+
+    def problem(self, channel: int | None) -> Problem:
+        whole = self.whole
+        if channel is None or whole.spec.n_channels == 1:
+            return whole
+        own = {name: values[..., channel] for name, values in self._by_channel.items()}
+        return Problem(whole.matrix, whole.y[channel], whole.family, updated(self._options, own))
+
+    def refit(self, channel: int | None, models: Sequence[Indices] = ()) -> list[Solution]:
+        """The fit's own model, and then each of these sets of selectable blocks."""
+        problem = self.problem(channel)
+        planner, objective = Planner(problem), objective_of(problem, self.fit.penalty)
+        goals = [planner.refit(objective, m) for m in (self.selected_blocks(channel), *models)]
+        solutions = solve(problem, goals, self.threads)
+        if not np.allclose(
+            solutions[0].deviance, self.fit.solution.deviance[_span(channel)], 1e-4, 1e-4
+        ):
+            raise ValueError(
+                "X and y do not reproduce this fit: pass the same data, and the same weights, "
+                "frequency, offset, nonnegative and, for strata, family"
+            )
+        return solutions
+
+    def drop_losses(self, channel: int | None) -> dict[int, float]:
+        """For each selected block, the rise in −2 loglik when the model is refitted without it."""
+        model, rule = self.selected_blocks(channel), self.fit.spec.family.dispersion
+        full, *smaller = self.refit(channel, [np.delete(model, i) for i in range(len(model))])
+        dispersion = self.fit.solution.assumed_dispersion[_span(channel)]
+        is_quasi = (rule == "pearson") | ((rule == "none") & (dispersion != 1))
+        rises = {}
+        for block, other in zip(model.tolist(), smaller, strict=True):
+            with np.errstate(all="ignore"):  # a perfect fit has no finite loglik
+                quasi = (other.deviance - full.deviance) / dispersion
+                rise = np.where(is_quasi, quasi, 2 * (full.loglik - other.loglik))
+            rises[block] = float(np.where(other.is_valid, rise, np.inf).sum())
+        return rises
+
+
+def _span(channel: int | None) -> slice:
+    return slice(None) if channel is None else slice(channel, channel + 1)
