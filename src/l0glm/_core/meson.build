@@ -1,3 +1,4 @@
+fs = import('fs')
 cc = meson.get_compiler('c')
 
 # These let loops vectorise without changing what NaN and infinity do.
@@ -26,78 +27,118 @@ cython_args = [
   '-Xboundscheck=' + checks,
 ]
 
-simd = static_library('simd', 'simd.c', c_args: c_args, gnu_symbol_visibility: 'hidden', pic: true)
+simd = static_library(
+  'simd',
+  'base/simd.c',
+  c_args: c_args,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 
-modules = [
-  'callback',
-  'channel',
-  'check',
-  'conjugate',
-  'cox',
-  'curvature',
-  'dense',
-  'dense_cross',
-  'dense_panel',
-  'design',
-  'distributions',
-  'driver',
-  'equations',
-  'explorer',
-  'family',
-  'glm',
-  'groups',
-  'guard',
-  'kicks',
-  'linalg',
-  'links',
-  'local',
-  'memory',
-  'model',
-  'moves',
-  'multinomial',
-  'negative_binomial',
-  'newton',
-  'ordinal',
-  'outliers',
-  'pairs',
-  'panel',
-  'penalty',
-  'preview',
-  'prior',
-  'quasi',
-  'rating',
-  'report',
-  'residuals',
-  'ridge',
-  'saddlepoint',
-  'sandwich',
-  'scorer',
-  'screen',
-  'search',
-  'selector',
-  'sparse',
-  'sparse_panel',
-  'strided',
-  'tableau',
-  'task',
-  'threads',
-  'veto',
-  'wide_tableau',
-  'windows',
-  'working_set',
-]
-foreach name : modules
-  py.extension_module(
-    name,
-    name + '.pyx',
-    c_args: c_args,
-    cython_args: cython_args,
-    dependencies: [cc.find_library('m', required: false)] + (name == 'threads' ? [openmp] : []),
-    link_with: simd,
-    install: true,
-    subdir: 'l0glm/_core',
-  )
+# Each package may import only from those above it.
+packages = {
+  'base': [
+    'linalg',
+    'memory',
+    'threads',
+  ],
+  'design': [
+    'callback',
+    'dense',
+    'dense_cross',
+    'dense_panel',
+    'design',
+    'panel',
+    'sparse',
+    'sparse_panel',
+    'strided',
+    'survey',
+  ],
+  'family': [
+    'cox',
+    'distributions',
+    'family',
+    'glm',
+    'links',
+    'multinomial',
+    'negative_binomial',
+    'ordinal',
+  ],
+  'problem': [
+    'penalty',
+    'task',
+    'working_set',
+  ],
+  'refit': [
+    'conjugate',
+    'curvature',
+    'equations',
+    'newton',
+  ],
+  'sweep': [
+    'move_gains',
+    'tableau',
+    'wide_tableau',
+  ],
+  'model': [
+    'channel',
+    'model',
+    'prior',
+  ],
+  'screen': [
+    'column_gains',
+    'group_gains',
+    'outliers',
+    'pairs',
+    'scan',
+    'shortlist',
+  ],
+  'search': [
+    'adaptive_ridge',
+    'descent',
+    'kicks',
+    'local_search',
+    'minimiser',
+    'moves',
+    'preview',
+    'ridge_search',
+    'strategy',
+    'windows',
+  ],
+  'guard': [
+    'guard',
+    'residuals',
+    'saddlepoint',
+  ],
+  'solve': [
+    'dispersion',
+    'driver',
+    'report',
+    'sandwich',
+    'solver',
+    'vetoes',
+  ],
+}
+libm = cc.find_library('m', required: false)
+foreach package, modules : packages
+  foreach name : modules
+    py.extension_module(
+      name,
+      package / name + '.pyx',
+      c_args: c_args,
+      cython_args: cython_args,
+      include_directories: 'base',
+      dependencies: [libm] + (name == 'threads' ? [openmp] : []),
+      link_with: simd,
+      install: true,
+      subdir: 'l0glm/_core' / package,
+    )
+    if fs.exists(package / name + '.pyi')
+      py.install_sources(package / name + '.pyi', subdir: 'l0glm/_core' / package)
+    endif
+  endforeach
+  py.install_sources(package / '__init__.py', subdir: 'l0glm/_core' / package)
 endforeach
 
 py.install_sources('__init__.py', subdir: 'l0glm/_core')

@@ -1,0 +1,1 @@
+"""Vector maths, BLAS, memory and threads. It knows nothing of statistics."""

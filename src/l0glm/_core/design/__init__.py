@@ -1,0 +1,1 @@
+"""Passes over X, and the standardised copy of some columns. It never sees a family."""

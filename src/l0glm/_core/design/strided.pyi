@@ -1,0 +1,3 @@
+DTYPES: tuple[str, ...]
+GENOTYPES: int
+MISSING_GENOTYPE: int

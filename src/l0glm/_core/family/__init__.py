@@ -1,0 +1,1 @@
+"""Likelihoods. They never see X."""

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .family import Family
+
+class Cox(Family):
+    def __init__(
+        self,
+        order: NDArray[np.intp],
+        tie_ends: NDArray[np.intp],
+        stratum_ends: NDArray[np.intp],
+        efron: bool,
+    ) -> None: ...

@@ -1,0 +1,1 @@
+"""Tests a member against the residuals' own distribution."""

@@ -1,0 +1,1 @@
+"""The best support so far, fitted in each of its channels."""

@@ -1,0 +1,1 @@
+"""What is asked: the data, the goals, and the blocks in view."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood on a given list of columns."""

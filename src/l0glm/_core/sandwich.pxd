@@ -1,9 +1,0 @@
-from .channel cimport Channel
-from .memory cimport Workspace
-
-
-cdef class Sandwich(Workspace):
-    cdef double* _rows
-    cdef double* _influence
-
-    cdef int covariance(self, Channel channel, const double* solved, double* out) except -1 nogil

@@ -1,0 +1,1 @@
+"""Which blocks of X the search should look at."""

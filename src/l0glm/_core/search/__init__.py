@@ -1,0 +1,1 @@
+"""The ways of minimising one fixed criterion."""

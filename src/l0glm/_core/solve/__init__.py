@@ -1,0 +1,1 @@
+"""A task from start to report: dispersions, vetoes and threads."""

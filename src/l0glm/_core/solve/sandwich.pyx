@@ -1,0 +1,47 @@
+"""Covariances from the scores of independent clusters, or rows, whatever the true variance is.
+
+For combinations c of the coefficients it is g / (g - 1) sum(d d'), over the g units, where
+d = c' inverse(H) u is the influence of a unit whose score is u.
+"""
+
+from libc.math cimport NAN, sqrt
+
+from ..base.vmath cimport dot, index, total, zero
+from ..family.family cimport repeats_of
+
+
+cdef class Sandwich(Workspace):
+    cdef int covariance(self, Channel channel, const double* solved, double* out) except -1 nogil:
+        """At Newton's point. `solved` has inverse(H) c for each of `width` combinations."""
+        cdef index n = channel.family.response.n, width = channel.working.width, s, t, i
+        cdef const index* cluster = channel.working.task.cluster
+        cdef index units = channel.working.task.n_clusters if cluster else n
+        self.doubles(&self._rows, (width + 1) * n)
+        self.doubles(&self._influence, (width + 1) * units)
+        cdef double* contribution = self._rows + width * n
+        cdef double* present = self._influence + width * units
+        zero(self._influence, (width + 1) * units)
+        channel.working.team.poll()
+        for t in range(width):
+            channel.newton.curvature.predict(
+                channel.newton.columns, channel.newton.count, solved + t * channel.newton.size,
+                NULL, self._rows,
+            )
+            channel.family.split_score(self._rows, contribution)
+            for i in range(n):
+                if not channel.family.response.weight[i] > 0:
+                    continue
+                if cluster:
+                    present[cluster[i]] = 1
+                    self._influence[t * units + cluster[i]] += contribution[i]
+                else:
+                    present[i] = repeats_of(&channel.family.response, i)
+                    self._influence[t * units + i] = contribution[i] / sqrt(present[i])
+        cdef double count = total(present, units)
+        cdef double factor = count / (count - 1) if count > 1 else NAN
+        for t in range(width):
+            for s in range(width):
+                out[s + t * width] = factor * dot(
+                    self._influence + s * units, self._influence + t * units, units
+                )
+        return 0

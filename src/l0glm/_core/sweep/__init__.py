@@ -1,0 +1,1 @@
+"""The deviance's quadratic model, and what each move would gain in it."""
