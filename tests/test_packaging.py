@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import yaml
@@ -31,3 +32,14 @@ def test_conda_recipe_has_the_project_version_and_dependencies():
     assert recipe["context"]["version"] == version
     run = {requirement.replace(" ", "") for requirement in recipe["requirements"]["run"]}
     assert run == {"python", *project["dependencies"]}
+
+
+def test_the_cores_imports_run_one_way():
+    core = Path(__file__).parents[1] / "src" / "l0glm" / "_core"
+    order = re.findall(r"^  '(\w+)': \[", (core / "meson.build").read_text(), re.MULTILINE)
+    imports = {}
+    for path in core.glob("*/*.p[yx][xd]"):
+        found = re.findall(r"^from \.(?:\.(\w+)\.)?(\w+) c?import", path.read_text(), re.MULTILINE)
+        assert {other for other, _ in found} <= {"", *order[: order.index(path.parent.name)]}
+        imports.setdefault(path.stem, set()).update(module for _, module in found)
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)

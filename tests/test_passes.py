@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from l0glm._core import callback
+from l0glm._core.design import callback
 from l0glm._data.arrays import read_array
 
 LAYOUTS = {

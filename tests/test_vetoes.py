@@ -176,7 +176,8 @@ def test_select_tune_and_stability_have_the_guard(one_outlier):
     assert (chosen.support.tolist(), chosen.vetoed.tolist()) == ([0], [1])
     tuning = l0glm.tune(X, y)
     assert tuning.best.support.tolist() == [0]
-    assert all(np.isinf(s) for s, f in zip(tuning.scores, tuning.fits, strict=True) if f.coef[1])
+    assert all(fit.vetoed[0] == 1 and not fit.coef[1] for fit in tuning.fits[1:])
+    assert l0glm.tune(X, y, penalties=[8, 12]).best.support.tolist() == [0]
     assert l0glm.stability(X, y, n_resamples=20).frequency[:2].tolist() == [1, 0]
 
 

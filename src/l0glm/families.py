@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ._base.checks import Floats, Mask, finite_floats, number, one_of, require
-from ._core import cox, distributions, multinomial, negative_binomial, ordinal
-from ._core import family as compiled
-from ._core.links import inverse_link
+from ._core.family import cox, distributions, multinomial, negative_binomial, ordinal
+from ._core.family import family as compiled
+from ._core.family.links import inverse_link
 from ._data import responses
 from ._data.responses import Response
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .. import criteria, families
 from .._base.checks import Floats, Indices, Mask, as_array, finite_floats, one_of
-from .._core.task import Dispersion
+from .._core.problem.task import Dispersion
 from .._report import scores as _scores
 from .._run.planner import NO_PENALTY, Planner
 from .._run.progress import Progress

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import criteria, families
 from .._base.checks import Floats, Indices, finite_floats, require
-from .._core.task import Goal, Limit, Method
+from .._core.problem.task import Limit, Method
 from .._report import plots
 from .._report import scores as _scores
 from .._resample.cross_validation import cross_validate
@@ -180,8 +180,12 @@ def _by_criterion(
         ]
     else:
         path = path_goals(problem, others)
-    rescoring = _rescoring(problem, planner, objective, threads)
-    goals = [goal for point in (goals, *path) for goal in point + rescoring]
+    scoring = _scoring_objective(problem, objective, threads)
+    stride = 1 if scoring is None else 2
+    if scoring is not None:  # the criterion's own model has met the guard already
+        goals.append(planner.goal(scoring._replace(guard_level=0.0), Method.KEEP))
+        path = [[*point, planner.goal(scoring, Method.KEEP)] for point in path]
+    goals += [goal for point in path for goal in point]
     with Progress(progress, len(grid), "penalty") as bar:
         share = len(grid) / spec.n_supports
         found = solve(problem, goals, threads, lambda done: bar.update(done * share))
@@ -190,16 +194,19 @@ def _by_criterion(
         rest = in_grid_order(others, solutions[1:])
         return rest if own is None else [*rest[:own], solutions[0], *rest[own:]]
 
+    scored = arranged(found[stride - 1 :: stride])
     fits = tuple(
-        make_fit(problem, criterion if i == own else Constant(float(grid[i])), solution)
-        for i, solution in enumerate(arranged(found[:: 1 + len(rescoring)]))
+        make_fit(
+            problem,
+            criterion if i == own else Constant(float(grid[i])),
+            judged if judged.doubt.any() else solution,
+        )
+        for i, (solution, judged) in enumerate(zip(arranged(found[::stride]), scored, strict=True))
     )
-    scored = arranged(found[len(rescoring) :: 1 + len(rescoring)])
     if _needs_solver_score(problem, objective):
         scores = np.array([_guarded_score(spec, each) for each in scored])
     else:
         scores = np.array([_plain_score(spec, each, criterion) for each in scored])
-    scores[[_has_vetoes_beyond(each, found[0]) for each in scored]] = np.inf
     scores[np.isnan(scores)] = np.inf
     tied = lowest(grid, scores).tolist()
     best = own if own in tied else tied[0]
@@ -207,30 +214,17 @@ def _by_criterion(
     return Tuning(criterion.name, grid, scores, None, fits, best, best)
 
 
-def _has_vetoes_beyond(solution: Solution, own: Solution) -> bool:
-    """The criterion's own model has passed the guard at its own dispersion."""
-    accepted = {*zip(own.channel[own.doubt == 0], own.column[own.doubt == 0], strict=True)}
-    vetoed = solution.doubt > 0
-    return not accepted.issuperset(
-        zip(solution.channel[vetoed], solution.column[vetoed], strict=True)
-    )
-
-
 def _needs_solver_score(problem: Problem, objective: Objective) -> bool:
     """Whether the likelihood alone does not give what the criterion minimises."""
     return objective.selects_by_pearson or not problem.family.has_likelihood or objective.prior > 0
 
 
-def _rescoring(
-    problem: Problem, planner: Planner, objective: Objective, threads: int
-) -> list[Goal]:
-    """The goal that scores the previous one's model, and lets the guard judge it, if needed."""
-    if not (objective.guard_level or _needs_solver_score(problem, objective)):
-        return []
+def _scoring_objective(problem: Problem, objective: Objective, threads: int) -> Objective | None:
+    """The one under which each grid point's model is refitted and meets the guard, if needed."""
     if objective.selects_by_pearson:
         own = select_model(problem, objective.criterion, threads)
-        objective = objective.at_dispersion(np.where(own.is_valid, own.assumed_dispersion, 1))
-    return [planner.goal(objective, Method.KEEP)]
+        return objective.at_dispersion(np.where(own.is_valid, own.assumed_dispersion, 1))
+    return objective if objective.guard_level or _needs_solver_score(problem, objective) else None
 
 
 def _plain_score(spec: ModelSpec, solution: Solution, criterion: Criterion) -> float:

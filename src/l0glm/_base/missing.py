@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.strided import MISSING_GENOTYPE
+from .._core.design.strided import MISSING_GENOTYPE
 
 MISSING_CODE = int(MISSING_GENOTYPE)
 CODE_ADVICE = (

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from .._base.checks import Floats, Indices, Mask, as_array, to_floats
 from .._base.missing import CODE_ADVICE, MISSING_CODE, has_missing_genotype, looks_like_genotypes
-from .._core.dense import DenseDesign
-from .._core.sparse import SparseDesign
-from .._core.strided import DTYPES, GENOTYPES
+from .._core.design.dense import DenseDesign
+from .._core.design.sparse import SparseDesign
+from .._core.design.strided import DTYPES, GENOTYPES
 from .band import find_band
 from .matrix import Columns, Matrix, check_shape, flat
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._base.checks import Floats, Indices, Mask
-from .._core.design import Design
+from .._core.design.design import Design
 from .labels import Encoding
 
 type Columns = Floats | sparse.csc_array

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from .._base.checks import Floats, Indices
-from .._core import callback
+from .._core.design import callback
 from .arrays import ArrayMatrix, read_array
 from .matrix import Matrix, check_shape
 
@@ -29,7 +29,8 @@ def read_streamed(X: Any) -> Matrix:
         raise TypeError(f"X must hold real numbers, not {X.dtype}")
     chunks = _MemmapChunks(X) if isinstance(X, np.memmap) else _DaskChunks(X)
     check_shape(chunks.data.shape)
-    design = callback.CallbackDesign(chunks, *chunks.data.shape, chunks.stretch)
+    n, p = chunks.data.shape
+    design = callback.CallbackDesign(chunks, n, p, chunks.stretch)
     return _StreamedMatrix(design, chunks.data)
 
 

@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 
 from .._base.checks import Floats
-from .._core.guard import Doubt
+from .._core.guard.guard import Doubt
 from . import coefficients
 from .fitted_problem import FittedProblem
 from .record import FitRecord

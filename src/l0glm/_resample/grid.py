@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from .._base.checks import Floats, Indices
-from .._core.task import Dispersion, Goal, Limit, Method
+from .._core.problem.task import Dispersion, Goal, Limit, Method
 from .._run.planner import Planner
 from .._run.solution import Solution
 from .._spec.model_spec import ModelSpec
@@ -44,9 +44,7 @@ def lowest(grid: Floats, scores: Floats, margin: float = 0.0) -> Indices:
     """The points that score within this margin of the best, largest penalty first."""
     least = scores.min()
     if least == np.inf:
-        raise ValueError(
-            "no value of penalties gave a fit that could be scored, and that the guard accepts"
-        )
+        raise ValueError("no value of penalties gave a fit that could be scored")
     near = np.flatnonzero(scores <= least + margin + (_TIE * abs(least) if least > -np.inf else 0))
     return near[np.argsort(-grid[near], kind="stable")]
 

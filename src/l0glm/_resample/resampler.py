@@ -10,7 +10,7 @@ import numpy as np
 
 from .._base.checks import Floats, Indices, as_array, encode_labels, whole_number
 from .._base.containers import collected
-from .._core.task import Goal
+from .._core.problem.task import Goal
 from .._data.labels import check_aligned
 from .._run.progress import Progress
 from .._run.solution import Solution

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import criteria
 from .._base.checks import Indices
-from .._core.task import Dispersion, Goal, Limit, Method
+from .._core.problem.task import Dispersion, Goal, Limit, Method
 from .._spec.objective import Objective, pilot_of
 from .._spec.problem import Problem
 from ..criteria import Constant, Criterion, Setting

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import Floats, Indices, Mask
-from .._core.report import Field, Statistic
+from .._core.solve.report import Field, Statistic
 
 _N_STATISTICS, _N_FIELDS = Statistic.N_STATISTICS.value, Field.N_FIELDS.value
 _STATISTICS = {member.name.lower(): member.value for member in Statistic if member < _N_STATISTICS}

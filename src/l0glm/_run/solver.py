@@ -1,14 +1,15 @@
 """Runs the solver on a problem and turns what it reports into results."""
 
+import logging
 from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
 
 from .._base.warnings import warn
-from .._core import driver
-from .._core.design import NonFiniteColumn
-from .._core.task import Goal
+from .._core.design.survey import NonFiniteColumn
+from .._core.problem.task import Goal, Method
+from .._core.solve import driver
 from .._spec.model_spec import ModelSpec
 from .._spec.objective import objective_of
 from .._spec.problem import Problem
@@ -18,6 +19,7 @@ from .resources import memory_limit
 from .solution import Solution
 from .threads import serial_blas
 
+_LOGGER = logging.getLogger("l0glm")
 # A smaller problem runs on the calling thread, where BLAS would not start threads either.
 _LEAST_THREADED = 1 << 15  # entries of X, times channels
 _LEAST_THREADED_COLUMNS = 512  # a model of so many has factors that BLAS would share out
@@ -31,18 +33,25 @@ def solve(
     problem: Problem,
     goals: list[Goal],
     threads: int,
-    on_progress: Callable[[int], None] | None = None,
+    on_progress: Callable[[float], None] | None = None,
 ) -> list[Solution]:
     """One solution for each reported goal. `on_progress` gets the number of finished channels."""
     design, channels = problem.matrix.design, problem.spec.n_channels
     is_small = design.entries * channels < _LEAST_THREADED and design.p < _LEAST_THREADED_COLUMNS
     if not is_small:
         _refuse_oversized(problem, whole=False)
+    log = None
+    if _LOGGER.isEnabledFor(logging.DEBUG):
+        log = np.zeros((problem.spec.n_supports, len(goals), len(driver.LOG_FIELDS)))
     try:
         with nullcontext() if is_small else serial_blas:
-            tables = driver.solve(problem.task, goals, 1 if is_small else threads, on_progress)
+            tables = driver.solve(problem.task, goals, 1 if is_small else threads, on_progress, log)
     except NonFiniteColumn as error:
         raise problem.matrix.bad_column_error(error.args[0]) from None
+    if log is not None:
+        for goal, totals in zip(goals, log.sum(axis=0), strict=True):
+            figures = map("{}={:.10g}".format, driver.LOG_FIELDS, totals, strict=True)
+            _LOGGER.debug("%s: %s", Method(goal.method).name.lower(), ", ".join(figures))
     return [Solution(*pair) for pair in tables]
 
 
@@ -50,7 +59,7 @@ def select_model(
     problem: Problem,
     criterion: Criterion,
     threads: int,
-    on_progress: Callable[[int], None] | None = None,
+    on_progress: Callable[[float], None] | None = None,
 ) -> Solution:
     """For one criterion."""
     # Before planning, which may read X. On wide data the planner itself refuses penalty=0.

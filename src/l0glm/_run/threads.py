@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from .._base.checks import whole_number
-from .._core.threads import MOST_THREADS, max_threads, release_threads
+from .._core.base.threads import MOST_THREADS, max_threads, release_threads
 from .resources import cpu_quota
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.checks import Floats
-from .._core.report import weak_prior
-from .._core.task import Dispersion
+from .._core.problem.task import Dispersion
+from .._core.solve.report import weak_prior
 from ..criteria import EAICC, Criterion
 from .problem import Problem
 

@@ -22,7 +22,7 @@ from .._base.checks import (
     whole_number,
 )
 from .._base.containers import collected
-from .._core.task import Task
+from .._core.problem.task import Task
 from .._data.labels import check_aligned, declared_levels
 from .._data.readers import read_matrix
 from .._data.responses import Response
@@ -248,16 +248,25 @@ class Problem:
         """Of X and y together, per channel or one for all. Exact unless far above p."""
         n, p = self.matrix.shape
         rows: Floats = self.present.sum(axis=1, dtype=np.float64)
+        enough = min(n, 2 * p + 2)
         if self.present.all():
-            head = min(n, 2 * p + 2)
-            if len(set(self.y[0, :head].tolist())) == head and len(self.y) == 1:
+            head = min(n, 2 * enough)
+            if len(self.y) == 1 and _n_distinct(self.y[0, :head]) >= enough:
                 return rows
-            for columns in (4, 256):  # few tell continuous rows apart, but not genotypes
-                if len(np.unique(self.matrix.row_fingerprints(head, columns))) == head:
+            # Few columns tell continuous rows apart, but not genotypes or sparse ones.
+            for columns in (4, 256) if self.matrix.design.entries == n * p else ():
+                if _n_distinct(self.matrix.row_fingerprints(head, columns)) >= enough:
                     return rows
         fingerprints = self.matrix.row_fingerprints(n, p)
-        if len(np.unique(fingerprints)) == n:
+        if _n_distinct(fingerprints) == n or all(
+            _n_distinct(fingerprints[present]) >= enough for present in self.present
+        ):
             return rows
         pairs = fingerprints + 1j * self.y
         present = np.broadcast_to(self.present, pairs.shape)
         return np.array([len(np.unique(a[b])) for a, b in zip(pairs, present, strict=True)], float)
+
+
+def _n_distinct(values: Floats) -> int:
+    ordered = np.sort(values)  # several times as quick as `np.unique`
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))

@@ -16,6 +16,7 @@ from ..base.linalg cimport cholesky, solve_lower
 from ..base.vmath cimport copy, dot, largest, smallest, total, weighted_dot, zero
 from ..design.design cimport Nonzeros
 from ..family.family cimport OVERDISPERSED_Z, scaled
+from ..model.channel cimport present_dispersion
 from ..problem.task cimport GUARDED, KNOWN
 from ..problem.working_set cimport coefficients_in, first_coefficient
 from .residuals cimport typical_square
@@ -137,6 +138,12 @@ cdef class Guard(Workspace):
         self._plain_bar = OVERWHELMING * max(dispersion, weighted * dispersion / self._mean_square)
         if self._trusts_family and weighted < 1 + OVERDISPERSED_Z * sqrt(2 * concentration):
             self._plain_bar = TRUSTED
+        # A skewed family's likelihood ratio and score differ, and passing both would cost power.
+        cdef double assumed = present_dispersion(channel)
+        if channel.scale.least < channel.scale.most and not channel.family.is_quadratic and (
+            weighted < assumed * (1 + sqrt(2 * concentration))
+        ):
+            self._plain_bar = TRUSTED * assumed
         return 0
 
     cdef int _measure_signal(self, Channel channel, index c) except -1 nogil:
