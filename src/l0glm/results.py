@@ -120,6 +120,11 @@ class Fit:
         return float(values[0]) if (values == values[0]).all() else values
 
     @property
+    def ridge(self) -> float:
+        """The ridge that shrank the coefficients. `loglik` and the criteria leave its term out."""
+        return self._record.spec.ridge
+
+    @property
     def loglik(self) -> float:
         """With all normalising constants, summed over channels. NaN for a quasi family."""
         return self._record.loglik

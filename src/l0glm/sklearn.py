@@ -51,6 +51,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         *,
         link: str | None = None,
         penalty: criteria.Penalty = "eaicc",
+        ridge: float = 0.0,
         fit_intercept: bool = True,
         nonnegative: ArrayLike = False,
         dispersion: ArrayLike | None = None,

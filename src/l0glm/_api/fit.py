@@ -41,6 +41,9 @@ def fit(
     penalty
         A criterion's name, an object of `l0glm.criteria`, or λ ≥ 0 per coefficient.
         0 fits the ordinary GLM.
+    ridge
+        Adds ridge · Σβ² / φ to −2 loglik, over the standardised selectable coefficients, in the
+        search and in the reported fit. `tune(criterion="cv")` chooses it, for prediction.
     link
         One of the family's links; by default its first.
     intercept

@@ -34,7 +34,7 @@ def standard_errors(fit: FitRecord) -> Floats:
     dispersion = np.where(fit.overdispersed, solution.pearson, fit.dispersion)
     dispersion = np.where(solution.by_sandwich, 1.0, dispersion)
     variance = variance * dispersion[solution.channel, None]
-    is_defined = ~solution.diverges & solution.coef.any(axis=1)
+    is_defined = ~solution.diverges & solution.coef.any(axis=1) & (spec.ridge == 0)
     errors: Floats = np.sqrt(np.where(is_defined[:, None] & (variance >= 0), variance, np.nan))
     return errors
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base.checks import Indices, as_array
-from .._run.planner import Planner
+from .._core.problem.task import Dispersion
+from .._run.planner import NO_PENALTY, Planner
 from .._run.solution import Solution
 from .._run.solver import solve
 from .._run.threads import resolve_threads
@@ -31,7 +32,7 @@ class FittedProblem:
         kept: FitOptions = {
             "link": spec.link, "dispersion": spec.dispersion, "intercept": spec.has_intercept,
             "always_include": spec.blocks.mandatory, "groups": spec.blocks.group_of,
-            "shared_support": spec.shared_support,
+            "shared_support": spec.shared_support, "ridge": spec.ridge,
         }  # fmt: skip
         per_row = row_arguments(fit, X, {name: options.get(name) for name in PER_ROW})
         self.fit, self.threads = fit, resolve_threads(options.get("n_threads"))
@@ -72,7 +73,10 @@ class FittedProblem:
     def drop_losses(self, channel: int | None) -> dict[int, float]:
         """For each selected block, the rise in −2 loglik when the model is refitted without it."""
         model, rule = self.selected_blocks(channel), self.fit.spec.family.dispersion
-        full, *smaller = self.refit(channel, [np.delete(model, i) for i in range(len(model))])
+        subsets = [np.delete(model, i) for i in range(len(model))]
+        if self.fit.spec.ridge:
+            return dict(zip(model.tolist(), self._shrunk_rises(channel, subsets), strict=True))
+        full, *smaller = self.refit(channel, subsets)
         dispersion = self.fit.solution.assumed_dispersion[_span(channel)]
         is_quasi = (rule == "pearson") | ((rule == "none") & (dispersion != 1))
         rises = {}
@@ -82,6 +86,20 @@ class FittedProblem:
                 rise = np.where(is_quasi, quasi, 2 * (full.loglik - other.loglik))
             rises[block] = float(np.where(other.is_valid, rise, np.inf).sum())
         return rises
+
+    def _shrunk_rises(self, channel: int | None, subsets: Sequence[Indices]) -> list[float]:
+        """With the ridge's term, which only the solver's own value has."""
+        self.refit(channel)
+        problem = self.problem(channel)
+        objective = objective_of(problem, NO_PENALTY)
+        if objective_of(problem, self.fit.penalty).dispersion != Dispersion.ESTIMATED:
+            objective = objective.at_dispersion(
+                self.fit.solution.assumed_dispersion[_span(channel)]
+            )
+        models = (self.selected_blocks(channel), *subsets)
+        goals = [Planner(problem).refit(objective, model) for model in models]
+        full, *smaller = solve(problem, goals, self.threads)
+        return [float(other.value[0] - full.value[0]) for other in smaller]
 
 
 def _span(channel: int | None) -> slice:

@@ -15,6 +15,11 @@ from .record import FitRecord
 from .scores import lambdas
 
 _MOST_LISTED = 10  # columns or channels that a note names
+_AS_GIVEN = "Standard errors take the selected model as given, so they do not give valid p-values. "
+_SHRUNK = (
+    "The ridge biases the coefficients toward zero, so they have no standard errors. Its term is "
+    "not in the scores above, but counts in the last column. "
+)
 
 
 class Summary(str):
@@ -43,8 +48,8 @@ def summarise(fit: FitRecord, data: FittedProblem | None, most: int | None) -> S
         notes.insert(0, f"{total - len(rows):,} more rows: see them with max_rows=None.")
     if any(row.worsening is not None for row in rows):
         notes.append(
-            "Standard errors take the selected model as given, so they do not give valid p-values. "
-            "'if dropped' is the rise in the criterion without the term, or its whole group"
+            (_SHRUNK if fit.spec.ridge else _AS_GIVEN)
+            + "'if dropped' is the rise in the criterion without the term, or its whole group"
             + ("." if is_exact else "; ~ marks Wald's approximation, and summary(X, y) refits.")
         )
     heading, cells = _heading(fit), _cells(fit, rows, "" if is_exact else "~")
@@ -57,6 +62,8 @@ def _heading(fit: FitRecord) -> list[str]:
     spec, penalty = fit.spec, fit.penalty.name
     if fit.penalty.is_constant:
         penalty += f" (λ = {_span(lambdas(spec, fit.penalty))})"
+    if spec.ridge:
+        penalty += f" with ridge {spec.ridge:.4g}"
     size = (
         f"{'events' if spec.family.has_baseline else 'n'} = {_span(spec.n, ',.0f')}, "
         f"{len(fit.support):,} of {spec.blocks.n_columns:,} columns"
@@ -129,6 +136,8 @@ def _guard_notes(fit: FitRecord) -> list[str]:
             notes.append(f"The guard vetoed {_listed(fit.spec.names_of(columns))}: {reason}.")
     if shortage := spec.shortage_of_clusters(fit.penalty):
         notes.append(shortage + ".")
+    if spec.ridge:
+        return notes
     if spec.n_clusters is not None:
         notes.append("Standard errors are sandwich estimates by cluster.")
     elif solution.by_sandwich.any():

@@ -104,6 +104,7 @@ class Planner:
             known_dispersion=objective.known_dispersion,
             limit=limit,
             prior=objective.prior,
+            ridge=objective.ridge,
             blocks=blocks,
             reported=reported,
             level=objective.guard_level,
@@ -122,7 +123,8 @@ class Planner:
         problem, criterion = self._problem, objective.criterion
         is_capped = problem.max_features is not None and self.caps[0] < self._blocks.n_selectable()
         if criterion == NO_PENALTY and problem.method == "auto" and not is_capped:
-            self._refuse_underdetermined()
+            if not objective.ridge:
+                self._refuse_underdetermined()
             return [self.goal(objective, Method.REFIT)]
         if not self._is_wide or criterion.safeguards.resists_saturation:
             return [self.goal(objective)]

@@ -34,6 +34,7 @@ class ModelSpec:
     is_bounded: bool = False  #: some coefficients had to be nonnegative
     encoding: Encoding | None = None
     n_clusters: int | None = None
+    ridge: float = 0.0
 
     @property
     def n_mandatory(self) -> int:

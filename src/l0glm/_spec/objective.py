@@ -14,12 +14,13 @@ _UNIT = np.ones(1)
 
 
 class Objective(NamedTuple):
-    """−2 loglik at the rule's dispersion + prior · Σβ² + the criterion's charges, over the models
-    that the guard accepts. β is the standardised coefficients."""
+    """−2 loglik at the rule's dispersion + (ridge + prior) · Σβ² / φ + the criterion's charges,
+    over the models that the guard accepts. β is the standardised selectable coefficients."""
 
     criterion: Criterion
     sample_sizes: Floats  #: the n of its charges
-    prior: float
+    ridge: float  #: the user's, which the reported fit has too
+    prior: float  #: the default's weak one, in selection only
     dispersion: Dispersion
     known_dispersion: Floats | None  #: per channel; where it is estimated, the least it may be
     guard_level: float  #: the chance of any false block, or 0 for no guard
@@ -49,6 +50,7 @@ def objective_of(problem: Problem, criterion: Criterion) -> Objective:
     return Objective(
         criterion,
         sizes,
+        _ridge(problem),
         prior,
         dispersion,
         known,
@@ -66,6 +68,12 @@ def pilot_of(problem: Problem, objective: Objective) -> Objective:
         known_dispersion=objective.known_dispersion,
         guard_level=0.0,
     )
+
+
+def _ridge(problem: Problem) -> float:
+    """On the solver's coefficients, which for several classes are contrasts."""
+    contrasts = problem.family.class_basis(problem.spec.width)
+    return problem.spec.ridge * (1.0 if contrasts is None else float(np.sum(contrasts[:, 0] ** 2)))
 
 
 def _weak_prior(problem: Problem) -> float:

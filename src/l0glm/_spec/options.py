@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 class FitOptions(TypedDict, total=False):
     """The keywords of `fit` that the other functions share, each with its type and its default."""
 
+    ridge: Annotated[float, 0.0]
     link: Annotated[str | None, None]
     intercept: Annotated[bool, True]
     nonnegative: Annotated[ArrayLike, False]

@@ -71,6 +71,7 @@ class Problem:
             is_bounded=self.bounded is not None,
             encoding=self.matrix.encoding,
             n_clusters=None if self.cluster is None else int(self.cluster.max()) + 1,
+            ridge=number(options["ridge"], "ridge", 0),
         )
         self.task = Task(
             self.matrix.design,

@@ -7,6 +7,7 @@ cpdef enum Method:
     ADAPTIVE_RIDGE
     REFIT  # the goal's blocks
     KEEP  # the previous goal's support
+    FORWARD  # adds to it, up to the cap
 
 cpdef enum Dispersion:
     KNOWN
@@ -41,7 +42,7 @@ cdef class Goal:
     cdef PerChannel known_dispersion
     cdef PerChannel caps, sample_sizes
     cdef Limit limit
-    cdef double prior
+    cdef double prior, ridge
     cdef readonly double level
     cdef double n_candidates
     cdef bint tests_dispersion, by_sandwich

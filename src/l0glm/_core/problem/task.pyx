@@ -23,6 +23,7 @@ cdef class Goal:
         penalty and, optionally, of those with one more block of the last class, two more, ...
     sample_sizes, caps: per channel; a cap is the most blocks.
     prior: the precision of a normal prior on standardised coefficients, during selection.
+    ridge: the same, but as given, and in the report too.
     known_dispersion: per channel; for QUASI, the least that it may be.
     level: the guard's chance of any false block among `n_candidates`; 0 for no guard.
     tests_dispersion: whether the report looks for overdispersion.
@@ -36,13 +37,14 @@ cdef class Goal:
         known_dispersion=None,
         Limit limit=DEFAULT, double prior=0, blocks=None, bint reported=True,
         double level=0, double n_candidates=1, bint tests_dispersion=False, bint by_sandwich=False,
+        double ridge=0,
     ):
         self._arrays = []
         self.price, self.method, self.dispersion, self.limit = price, method, dispersion, limit
         self.sample_sizes = by_channel(self._arrays, sample_sizes)
         self.caps = by_channel(self._arrays, caps)
         self.known_dispersion = by_channel(self._arrays, known_dispersion)
-        self.prior, self.reported = prior, reported
+        self.prior, self.ridge, self.reported = prior, ridge, reported
         self.level, self.n_candidates = level, n_candidates
         self.tests_dispersion, self.by_sandwich = tests_dispersion, by_sandwich
         self.blocks = <index*>hold(self._arrays, blocks, sizeof(index))

@@ -19,7 +19,8 @@ cdef class WorkingSet(Workspace):
     cdef index size  # coefficients; those of column c start at c * width
     cdef bint scalar  # every block is one coefficient
     cdef bint bounded
-    cdef double prior
+    cdef double shrinkage  # the goal's ridge
+    cdef double prior  # its weak prior, while that is imposed
     cdef const double* prior_share  # per column of the design; NULL for ones
     cdef index* all_columns  # 0, 1, 2, ...
     cdef index* source  # per column: the design's column, or -1 for the ones
@@ -39,6 +40,8 @@ cdef class WorkingSet(Workspace):
     cdef void _end_block(self, index source) noexcept nogil
     cdef bint may_use(self, index channel, index source) noexcept nogil
     cdef double ridge(self, index column) noexcept nogil
+    cdef double given_ridge(self, index column) noexcept nogil
+    cdef double weak_ridge(self, index column) noexcept nogil
 
 
 cdef class Support(Workspace):

@@ -96,8 +96,17 @@ cdef class WorkingSet(Workspace):
         return not (self.barred and self.barred[source]) and self.task.may_use(channel, source)
 
     cdef double ridge(self, index column) noexcept nogil:
-        """The prior's precision for this column's coefficients. Mandatory ones have none."""
-        if column < self.n_mandatory:
+        """What the deviance is charged per squared coefficient of this column."""
+        return self.given_ridge(column) + self.weak_ridge(column)
+
+    cdef double given_ridge(self, index column) noexcept nogil:
+        if column < self.n_mandatory or not self.shrinkage:
+            return 0
+        cdef double spread = self.survey.spread[self.source[column]]
+        return self.shrinkage * spread * spread
+
+    cdef double weak_ridge(self, index column) noexcept nogil:
+        if column < self.n_mandatory or not self.prior:
             return 0
         cdef index source = self.source[column]
         cdef double spread = self.survey.spread[source]

@@ -11,6 +11,8 @@ cdef class ColumnGains(Workspace):
     cdef float* share  # of each column's square, that the basis leaves
     cdef float* coef  # basis x responses, in the residuals' units
     cdef index* slots  # where the products with each basis column, then each residual, lie
+    cdef double ridge  # added to each column's square, times its squared `spread`
+    cdef const double* spread
     cdef double* _factor
     cdef float* _inverse_factor
     cdef float* _variance

@@ -117,6 +117,8 @@ cdef void score_chunk(ColumnGains gains, index offset, float* scratch) noexcept 
         remainder[j], best[j] = gains._common_norm, -1e30
     if gains._norms:
         memcpy(remainder, gains._norms + offset, count * sizeof(float))
+    for j in range(count if gains.ridge else 0):
+        remainder[j] += <float>(gains.ridge * gains.spread[first + j] * gains.spread[first + j])
 
     transform(gains._inverse_factor, 1, in_groups(k), k, k, LOWER, products, projected)
     find_remainders(projected, k, remainder, least)

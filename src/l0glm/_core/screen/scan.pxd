@@ -37,6 +37,7 @@ cdef class Scan(Workspace):
     cdef int _choose_basis(self) except -1 nogil
     cdef double _weigh_rows(self) except -1 nogil
     cdef int _find_gram(self, double factor) except -1 nogil
+    cdef void _add_ridge(self) noexcept nogil
     cdef int _find_within(self) except -1 nogil
     cdef int _centre_basis(self) except -1 nogil
     cdef int _add_residuals(self, Channel channel, index first) except -1 nogil

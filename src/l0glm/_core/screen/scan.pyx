@@ -60,6 +60,7 @@ cdef class Scan(Workspace):
             self._centre_basis()
         else:
             self._find_gram(factor)
+        self._add_ridge()
         self.gains.prepare(
             self.design.p, self.probe.team.threads, self._gram, self._n_basis, self._n_fixed,
             responses,
@@ -155,6 +156,21 @@ cdef class Scan(Workspace):
                     factor * gram_column(self.model.first.gram, self._basis[b])[self._basis[a]]
                 )
         return 0
+
+    cdef void _add_ridge(self) noexcept nogil:
+        """The goal's, in units in which the mean curvature of a row is 1."""
+        cdef index n = self.design.n, width = self.working.width, k = self._n_basis, c, t, b
+        cdef double curvature = 0
+        self.gains.ridge, self.gains.spread = 0, self.working.survey.spread
+        if not self.working.shrinkage:
+            return
+        for c in range(self.model.n_channels):
+            for t in range(width):
+                curvature += total((<Channel>self.model.channels[c]).anchor.weights(t, t), n)
+        curvature = max(curvature / (n * width * self.model.n_channels), 1e-300)
+        self.gains.ridge = min(self.working.shrinkage / curvature, 1e30)
+        for b in range(k):
+            self._gram[b + b * k] += self.working.given_ridge(self._basis[b]) / curvature
 
     cdef int _find_within(self) except -1 nogil:
         cdef index n = self.design.n, p = self.design.p, stride = padded(n), j, k

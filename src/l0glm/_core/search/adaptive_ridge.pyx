@@ -28,12 +28,13 @@ cdef int refit_with_ridge(
     Channel channel, const index* columns, index count, const double* ridge, bint same_columns
 ) except -1 nogil:
     """Moves the channel's trial coefficients toward the ridge fit."""
-    cdef index width = channel.working.width, size = count * width, j
+    cdef index width = channel.working.width, size = count * width, j, column
     channel.newton.use_direct_solver(size <= min(channel.working.n_rows * width, MOST_FACTORISED))
     if not same_columns:
         channel.newton.load(columns, count, channel.trial, channel.usable)
     for j in range(size):
-        channel.newton.set_ridge(j, ridge[columns[j // width]])
+        column = columns[j // width]
+        channel.newton.set_ridge(j, ridge[column] + channel.working.given_ridge(column))
     channel.newton.revalue()
     if channel.newton.value == INFINITY:
         channel.newton.pull_toward(channel.coef, DBL_MAX)
@@ -53,6 +54,7 @@ cdef void find_target(Channel channel, double* target) noexcept nogil:
     for j in range(size):
         if channel.coef[j] != 0:
             add_scaled(channel.coef[j], gram_column(channel.gram, j), target, size)
+            target[j] += channel.coef[j] * channel.working.given_ridge(j // channel.working.width)
 
 
 cdef inline double trial_square(Channel channel, index block) noexcept nogil:
@@ -218,7 +220,8 @@ cdef class AdaptiveRidge(Workspace):
         cdef double* ridge = self._solution + self.working.size
         for a in range(count * width):
             j = self.active.columns[a // width] * width + a % width
-            ridge[a], self._solution[a] = self._ridge[j // width], target[j]
+            ridge[a] = self._ridge[j // width] + self.working.given_ridge(j // width)
+            self._solution[a] = target[j]
             self._fixed[a] = not channel.usable[j // width]
         self.equations.borrow(channel.gram, self.active.columns, count)
         self.equations.factorise(ridge, self._fixed)

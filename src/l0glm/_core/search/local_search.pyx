@@ -333,7 +333,7 @@ cdef class LocalSearch(Strategy):
         """Whether the user's cap allows a model that separates the classes, and it might win."""
         if (
             not self.model.first.family.is_binary or self.model.n_channels > 1
-            or (<Goal>self.model.penalty.goal).prior
+            or (<Goal>self.model.penalty.goal).prior or self.working.shrinkage
             or (<Goal>self.model.penalty.goal).limit != GIVEN or self.model.first.is_quasi
         ):
             return False

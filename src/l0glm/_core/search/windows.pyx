@@ -55,6 +55,7 @@ cdef class Worker(Workspace):
         cdef index first_row = windows.first_row[first], end_row = 0, position, c
         for position in range(first, end):
             end_row = max(end_row, windows.end_row[position])
+        self.working.shrinkage = windows.model.working.shrinkage
         self.working.prior = windows.model.working.prior
         self.working.prior_share = windows.model.working.prior_share
         self.working.barred = windows.model.working.barred

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from ..base.linalg cimport cholesky, solve_lower
 from ..base.memory cimport address
-from ..base.vmath cimport copy, dot, zero
+from ..base.vmath cimport copy, dot, weighted_dot, zero
 from ..family.family cimport OVERDISPERSED_Z, scaled
 from ..problem.task cimport Goal
 
@@ -36,10 +36,23 @@ cdef bint has_saturated_rows(Channel channel) noexcept nogil:
     return False
 
 
+cdef void add_to_ridge(Channel channel, double more) noexcept nogil:
+    cdef index j, column
+    for j in range(channel.newton.size):
+        column = channel.newton.columns[j // channel.working.width]
+        channel.newton.set_ridge(j, channel.working.ridge(column) + more)
+
+
+cdef double plain_deviance(Channel channel) noexcept nogil:
+    """At Newton's point, without the ridge's term."""
+    cdef const double* beta = channel.newton.beta
+    cdef double term = weighted_dot(beta, beta, channel.newton.ridge, channel.newton.size)
+    return channel.newton.value - term
+
+
 cdef int find_variances(Channel channel, double ridge, double* out) except -1 nogil:
     cdef index j
-    for j in range(channel.newton.size):
-        channel.newton.set_ridge(j, ridge)
+    add_to_ridge(channel, ridge)
     channel.newton.factorise_at_optimum()
     channel.newton.direct.invert()
     for j in range(channel.newton.size):
@@ -83,12 +96,14 @@ cdef class Report(Workspace):
         if not channel.family.is_possible(channel.newton.eta):
             statistics[<int>IS_VALID] = False
             return 0
-        cdef double deviance = channel.newton.value
+        cdef double deviance = plain_deviance(channel)
         cdef double dispersion = channel.family.best_dispersion(&channel.scale, deviance)
         statistics[<int>CONVERGED] = channel.newton.is_within(CONVERGED_WITHIN)
         statistics[<int>DEVIANCE] = channel.family.reported_deviance(deviance)
         statistics[<int>LOGLIK] = channel.family.loglik(deviance, dispersion)
-        statistics[<int>ASSUMED_DISPERSION] = dispersion
+        statistics[<int>ASSUMED_DISPERSION] = channel.family.best_dispersion(
+            &channel.scale, channel.newton.value
+        )
         statistics[<int>PEARSON] = channel.pearson_dispersion(channel.newton.eta, &excess)
         statistics[<int>OVERDISPERSED] = (
             (<Goal>model.penalty.goal).tests_dispersion and statistics[<int>PEARSON] > 1
@@ -158,8 +173,7 @@ cdef class Report(Workspace):
             for j in range(size):
                 self._diverges[j] &= not 0 < FIRM * self._scratch[j] < channel.newton.beta[j] ** 2
                 found |= self._diverges[j]
-        for j in range(size):
-            channel.newton.set_ridge(j, 0)
+        add_to_ridge(channel, 0)
         return found
 
     cdef int _tame(self, Channel channel) except -1 nogil:

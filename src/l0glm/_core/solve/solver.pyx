@@ -118,6 +118,9 @@ cdef class Solver(Workspace):
         cdef double n = of_channel(goal.sample_sizes, self.model.first.number)[0]
         self.model.penalty.price_by(<void*>goal, n, 0)
         self.working.prior = goal.prior
+        if goal.ridge != self.working.shrinkage:
+            self.working.shrinkage = goal.ridge
+            self.minimiser.forget(True)
         for c in range(self.model.n_channels):
             set_dispersion(<Channel>self.model.channels[c], goal)
         return 0

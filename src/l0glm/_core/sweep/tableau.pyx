@@ -110,7 +110,8 @@ cdef class Tableau(Workspace):
         """
         cdef index size = self.working.size, width = self.working.width
         cdef index count = support.list_columns(), block, first, length, a, j, r, most = 1
-        cdef double ridge
+        cdef double ridge, weak
+        cdef bint has_ridge = self.working.prior or self.working.shrinkage
         self.size, self.stride = size, padded(size)
         self.n_squares = (
             0 if self.working.scalar else padded(self.working.square_start[self.working.n_blocks])
@@ -131,12 +132,13 @@ cdef class Tableau(Workspace):
             most = max(most, length)
             for a in range(length):
                 j, r = first + a, self.working.square_start[block] + a * (length + 1)
-                ridge = self.working.ridge(j // width) if self.working.prior else 0
+                ridge = self.working.ridge(j // width) if has_ridge else 0
+                weak = self.working.weak_ridge(j // width) if has_ridge else 0
                 self.row_of[j] = -1
                 self.target[j] = self.gradient[j] = self.gradient[j] - ridge * coef[j]
                 self.diagonal[j] = self.gram.squares[r] + ridge
                 self.floor[j] = (
-                    max(COLLINEAR * self.diagonal[j], 1e-300) + 2 * ridge
+                    max(COLLINEAR * self.diagonal[j], 1e-300) + 2 * weak
                     if usable[j if width == 1 else j // width] else INFINITY
                 )
                 if self.n_squares:
@@ -196,9 +198,9 @@ cdef class Tableau(Workspace):
         cdef double* column = self.column
         cdef index size = self.size, stride = self.stride, row = self.row_of[j], r
         cdef double sign = 1 if row < 0 else -1
-        cdef double ridge = self.working.ridge(j // self.working.width) if self.working.prior else 0
+        cdef double weak = self.working.weak_ridge(j // self.working.width)
         if row < 0:
-            if not self.diagonal[j] > self.floor[j] - 2 * ridge:
+            if not self.diagonal[j] > self.floor[j] - 2 * weak:
                 return False
             if not has_column(self.gram, j // self.working.width):
                 self._fetch(j)
@@ -206,8 +208,8 @@ cdef class Tableau(Workspace):
             self.residualise(j, size, column)
             for r in range(self.now.rank):
                 column[self.owner[r]] = self.rows[r * stride + j]
-            column[j] += ridge
-            if not column[j] > self.floor[j] - 2 * ridge or is_rounding(self, j, column[j]):
+            column[j] += weak + self.working.given_ridge(j // self.working.width)
+            if not column[j] > self.floor[j] - 2 * weak or is_rounding(self, j, column[j]):
                 self.diagonal[j] = 0
                 return False
         else:
