@@ -81,8 +81,8 @@ def fit(
     relaxed
         If False, the coefficients are adaptive ridge's shrunk ones on the same support.
     method
-        "auto" is a local search that uses adaptive ridge as one of its kicks. "adaptive_ridge" is
-        the published algorithm alone, on a standardised copy of all columns.
+        "auto" is a local search. "adaptive_ridge" is the published algorithm, on a standardised
+        copy of all columns.
     gamma
         Adaptive ridge's exponent.
     n_threads

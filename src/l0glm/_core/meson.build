@@ -118,6 +118,7 @@ packages = {
     'sandwich',
     'solver',
     'vetoes',
+    'workbench',
   ],
 }
 libm = cc.find_library('m', required: false)

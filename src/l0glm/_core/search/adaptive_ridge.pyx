@@ -9,18 +9,15 @@ are orthogonal.
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 
-from ..base.vmath cimport add_scaled, copy, dot, fill, total, zero
-from ..model.channel cimport present_dispersion
+from ..base.vmath cimport copy, dot, fill, total, zero
+from ..model.channel cimport Channel, present_dispersion
 from ..problem.task cimport block_class
 from ..problem.working_set cimport coefficients_in, first_coefficient
-from ..refit.curvature cimport gram_column
 
 cdef double DELTA = 1e-5
 cdef double SETTLED = 1e-9  # relative change in the squares
-cdef double ROUGHLY_SETTLED = 0.1  # enough for a proposal, which local search goes on from
-cdef double HOPELESS = 0.1  # a proposal gives up a block whose z^2 has shrunk below about this
 cdef double TOLERANCE = 1e-4  # of each ridge fit, in -2 loglik
-cdef int MOST_ITERATIONS = 2000, MOST_ROUGH_ITERATIONS = 12
+cdef int MOST_ITERATIONS = 2000
 cdef index MOST_FACTORISED = 1500  # coefficients
 
 
@@ -47,16 +44,6 @@ cdef int refit_with_ridge(
     return 0
 
 
-cdef void find_target(Channel channel, double* target) noexcept nogil:
-    """The right-hand side of the quadratic model's normal equations."""
-    cdef index size = channel.working.size, j
-    copy(channel.tableau.gradient, target, size)
-    for j in range(size):
-        if channel.coef[j] != 0:
-            add_scaled(channel.coef[j], gram_column(channel.gram, j), target, size)
-            target[j] += channel.coef[j] * channel.working.given_ridge(j // channel.working.width)
-
-
 cdef inline double trial_square(Channel channel, index block) noexcept nogil:
     cdef const double* coef = channel.trial + first_coefficient(channel.working, block)
     return dot(coef, coef, coefficients_in(channel.working, block))
@@ -79,7 +66,6 @@ cdef class AdaptiveRidge(Workspace):
     def __init__(self, Model model):
         self.model, self.working = model, model.working
         self.active = Support(model.working)
-        self.equations = NormalEquations(model.working.team.watch)
 
     cdef int _prepare(self, double shrink) except -1 nogil:
         """The dispersions are `shrink` times the model's. The first fit is plain ridge."""
@@ -121,9 +107,7 @@ cdef class AdaptiveRidge(Workspace):
             fill(self._ridge + first, min(charge, 1e100) / 4 * weight, end - first)
         return 0
 
-    cdef double _measure(
-        self, const double* least, double vanishing=DELTA * DELTA
-    ) except? -1 nogil:
+    cdef double _measure(self, const double* least) except? -1 nogil:
         """Updates the squares, to at least `least` if given. Returns their relative change."""
         cdef index member, block, c
         cdef double square, change = 0, before
@@ -134,7 +118,7 @@ cdef class AdaptiveRidge(Workspace):
             square /= coefficients_in(self.working, block) * self.model.n_channels
             if least:
                 square = max(square, least[block])
-            elif square < vanishing * self._unit_square:
+            elif square < DELTA * DELTA * self._unit_square:
                 self.active.toggle(block)
             before, self.squares[block] = self.squares[block], square
             change = max(change, fabs(square - before) / (before + 1e-300))
@@ -189,44 +173,3 @@ cdef class AdaptiveRidge(Workspace):
             block = self.active.members[member]
             self._previous[block] = self.squares[block] / 4
         return self._iterate(self._previous)
-
-    cdef int propose(self, double shrink) except -1 nogil:
-        """A few rounds on the quadratic model, which the model must have been expanded to."""
-        cdef index size = self.working.size, count, c
-        cdef const double* target
-        self._prepare(shrink)
-        cdef double vanishing = HOPELESS / self.model.first.family.count
-        self.doubles(&self._target, self.model.n_channels * size)
-        self.doubles(&self._solution, 2 * size)
-        self.flags(&self._fixed, size)
-        for c in range(self.model.n_channels):
-            find_target(<Channel>self.model.channels[c], self._target + c * size)
-        for _ in range(MOST_ROUGH_ITERATIONS):
-            self.working.team.poll()
-            count = self.active.list_columns()
-            self._set_ridge()
-            for c in range(self.model.n_channels):
-                target = self._target + c * size
-                self._solve_quadratic(<Channel>self.model.channels[c], target, count)
-            if self._measure(NULL, vanishing) < ROUGHLY_SETTLED:
-                break
-        return 0
-
-    cdef int _solve_quadratic(
-        self, Channel channel, const double* target, index count
-    ) except -1 nogil:
-        """One ridge fit of the `count` active columns, clipped to the bounds."""
-        cdef index width = self.working.width, a, j
-        cdef double* ridge = self._solution + self.working.size
-        for a in range(count * width):
-            j = self.active.columns[a // width] * width + a % width
-            ridge[a] = self._ridge[j // width] + self.working.given_ridge(j // width)
-            self._solution[a] = target[j]
-            self._fixed[a] = not channel.usable[j // width]
-        self.equations.borrow(channel.gram, self.active.columns, count)
-        self.equations.factorise(ridge, self._fixed)
-        self.equations.solve(self._solution)
-        for a in range(count * width):
-            j = self.active.columns[a // width] * width + a % width
-            channel.trial[j] = max(self._solution[a], self.working.lower[j])
-        return 0

@@ -1,12 +1,10 @@
 from ..base.memory cimport Ranked, Workspace
 from ..base.vmath cimport index
-from .adaptive_ridge cimport AdaptiveRidge
 from .moves cimport Moves
 
 
 cdef class Kicks(Workspace):
     cdef Moves moves
-    cdef AdaptiveRidge ridge
     cdef bint tries_pairs  # of single columns in one channel; it costs a whole Gram matrix
     cdef bint adds_many
     cdef index* _suggested  # pairs of single columns, two by two
@@ -26,4 +24,3 @@ cdef class Kicks(Workspace):
     cdef index _partner(self, index block) noexcept nogil
     cdef int _evict(self, index block, index partner) except -1 nogil
     cdef int _force(self, index leaving, index entering) except -1 nogil
-    cdef int _start_from_ridge(self) except -1 nogil

@@ -12,24 +12,20 @@ cdef enum Kind:
     REPLACE  # a member by one of its best stand-ins, which may not leave
     FORCE  # a block in
     PAIR  # add the two columns that do best together
-    OVERSHOOT  # add several blocks, then prune
-    GROW  # the same, with swaps at the larger size
-    RIDGE
+    GROW  # add several blocks, swap at that size, then prune
     KINDS
 
 cdef index MOST_FORCED = 4  # of the best outsiders, one at a time
 cdef index STAND_INS = 4  # that are tried for an entangled member
 cdef index LEAST_GROWTH = 4  # blocks
-cdef index RIDGE_CANDIDATES = 12  # outsiders, besides one for each member
 cdef double ENTANGLED = 0.3  # correlation of two estimates
 cdef double LEAST_FACTOR = 0.08  # the share of a sample of X that one of its blocks accounts for
-cdef double LATE = 2  # the barrier, in charges, given to kicks that cost much and seldom help
-cdef double RIDGE_DISPERSION = 0.5  # a low one lets effects in that mask each other
+cdef double LATE = 2  # the barrier, in charges, given to a kick that costs much and seldom helps
 
 
 cdef class Kicks(Workspace):
     def __init__(self, Moves moves):
-        self.moves, self.ridge = moves, AdaptiveRidge(moves.model)
+        self.moves = moves
         self.adds_many = True
 
     cdef void _add(self, int kind, index argument, double barrier) noexcept nogil:
@@ -56,9 +52,7 @@ cdef class Kicks(Workspace):
         if self.tries_pairs or self._n_suggested:
             self._add(PAIR, 0, 0)
         if self.adds_many:
-            self._add(OVERSHOOT, 2 + size // 2, 0)
             self._add(GROW, LEAST_GROWTH, 0)
-        sort_ranked(self._queue, self._count)  # with equal barriers, by how many they add
         return self._count
 
     cdef index plan_rest(self) except -1 nogil:
@@ -96,7 +90,6 @@ cdef class Kicks(Workspace):
                 self._add(FORCE, move.entering, move.value - base + charge / 2)
         if self.adds_many:
             self._add(GROW, 2 * LEAST_GROWTH, LATE * charge)
-            self._add(RIDGE, 0, LATE * charge)
         sort_ranked(self._queue, self._count)
         return self._count
 
@@ -112,12 +105,10 @@ cdef class Kicks(Workspace):
             return self._force(argument // blocks, argument % blocks)
         if kind == FORCE:
             return self._force(-1, argument)
-        if kind == RIDGE:
-            self._start_from_ridge()
-        elif kind == PAIR:
+        if kind == PAIR:
             self._add_pair()
         else:
-            self.grow(argument, kind == GROW)
+            self.grow(argument, True)
         return self.moves.descend_anew()
 
     cdef int _add_pair(self) except -1 nogil:
@@ -214,25 +205,4 @@ cdef class Kicks(Workspace):
                 break
             self.moves.make(-1, best)
             self.moves.save()
-        return 0
-
-    cdef int _start_from_ridge(self) except -1 nogil:
-        """Jumps to what adaptive ridge keeps of the members and the best other blocks."""
-        cdef index size = self.moves.support.count, member, block
-        cdef index room = <index>self.moves.model.first.family.count // 2 - size
-        cdef Move move
-        self.ridge.active.assign(self.moves.support)
-        self.moves.rate(-1, self.moves.credit)
-        for _ in range(min(size + RIDGE_CANDIDATES, room)):
-            move.value = INFINITY
-            if not self.moves.pick(-1, &move):
-                break
-            self.ridge.active.toggle(move.entering)
-        self.ridge.propose(RIDGE_DISPERSION)
-        for block in range(self.moves.working.n_mandatory, self.moves.working.n_blocks):
-            if self.moves.support.chosen[block] and not self.ridge.active.chosen[block]:
-                self.moves.make(block, -1)
-        for member in range(self.ridge.active.count):
-            if not self.moves.support.chosen[self.ridge.active.members[member]]:
-                self.moves.make(-1, self.ridge.active.members[member])
         return 0
