@@ -1,8 +1,8 @@
-"""Estimators for scikit-learn. They are thin layers over `l0glm.fit`."""
+"""Estimators for scikit-learn. They are thin layers over `l0glm.fit` and `l0glm.tune`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,14 @@ from scipy import special
 
 from . import criteria, families
 from ._api.fit import fit
+from ._api.tune import tune
 from ._base.checks import (
     Floats,
+    Mask,
     as_array,
     encode_labels,
     finite_floats,
+    flag,
     per_row,
     refuse_missing_labels,
     require,
@@ -30,46 +33,60 @@ from ._data.labels import (
     pandas_index,
 )
 from ._data.responses import ordinal_order
+from ._report.concordance import concordance
 from .results import Fit
 
 if not TYPE_CHECKING:
     import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-__all__ = ["L0Classifier", "L0Regressor"]
+__all__ = ["L0Classifier", "L0ClassifierCV", "L0Regressor", "L0RegressorCV", "L0Selector"]
+
+_MOST_NUMBERED_CLASSES = 10
 
 
+class _Target(NamedTuple):
+    """y as the solver gets it."""
+
+    y: Any
+    family: families.Family
+    labels: np.ndarray | None = None  #: if y numbers them
+
+    def labelled(self, result: Fit) -> Fit:
+        if self.labels is None:
+            return result
+        record = result._record
+        return Fit(replace(record, spec=replace(record.spec, classes=self.labels.copy())))
+
+
+# scikit-learn compares estimators by identity, and has its own repr.
+@dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    def __init__(
-        self,
-        family: str | families.Family = "auto",
-        *,
-        link: str | None = None,
-        penalty: criteria.Penalty = "eaicc",
-        ridge: float = 0.0,
-        fit_intercept: bool = True,
-        nonnegative: ArrayLike = False,
-        dispersion: ArrayLike | None = None,
-        always_include: ArrayLike | Iterable[int | str] | None = None,
-        groups: ArrayLike | None = None,
-        shared_support: bool = False,
-        max_features: int | None = None,
-        n_candidates: float | None = None,
-        start: ArrayLike | None = None,
-        relaxed: bool = True,
-        method: str = "auto",
-        gamma: float = 2.0,
-        n_threads: int | None = None,
-        progress: bool | None = None,
-    ) -> None:
-        for name, value in locals().items():
-            if name != "self":
-                setattr(self, name, value)
+    """A new option is a field here or, if it has a value per row, an argument of `fit`."""
+
+    family: str | families.Family = "auto"
+    _: KW_ONLY
+    link: str | None = None
+    fit_intercept: bool = True
+    nonnegative: ArrayLike = False
+    dispersion: ArrayLike | None = None
+    always_include: ArrayLike | Iterable[int | str] | None = None
+    groups: ArrayLike | None = None
+    shared_support: bool = False
+    max_features: int | None = None
+    n_candidates: float | None = None
+    start: ArrayLike | None = None
+    relaxed: bool = True
+    method: str = "auto"
+    gamma: float = 2.0
+    n_threads: int | None = None
+    progress: bool | None = None
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A parameter that is newer than the pickle takes its default."""
@@ -79,6 +96,41 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def fit(
+        self,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+    ) -> Self:
+        """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
+        by_row: dict[str, Any] = {"offset": offset, "cluster": cluster}
+        y = collected(y)
+        data = self._read(X, y, sample_weight=sample_weight, **by_row)
+        weights = _row_weights(sample_weight, data.shape[0])
+        target = self._target(y, next(iter(weights.values()), np.ones(data.shape[0])) > 0)
+        options = self.get_params(deep=False) | by_row | weights | {"family": target.family}
+        options["intercept"] = options.pop("fit_intercept")
+        try:
+            self.result_ = self._select(data, target, options)
+        except ValueError:
+            if not is_frame(data):
+                assert_all_finite(data, input_name="X")  # in scikit-learn's own words
+            raise
+        self.coef_ = self.result_.coef.T.copy()
+        self.intercept_ = np.array(self.result_.intercept)[()]
+        if target.labels is not None:
+            self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        self.support_ = self.result_.support.copy()
+        return self
+
+    def _target(self, y: object, present: Mask) -> _Target:
+        raise NotImplementedError
+
+    def _select(self, X: object, target: _Target, options: dict[str, Any]) -> Fit:
+        raise NotImplementedError
 
     def _read(self, X: object, y: object, **per_sample: object) -> Any:
         """Frames stay as they are, for `fit` to encode. It also finds what is not finite."""
@@ -94,18 +146,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self, X, skip_check_array=is_frame(X), accept_sparse=True, ensure_all_finite=False
         )
 
-    def _fit(self, X: object, y: ArrayLike, family: families.Family, **options: Any) -> None:
-        options |= {name: getattr(self, name) for name in _PASSED_ON}
-        try:
-            self.result_ = fit(X, y, family, intercept=self.fit_intercept, **options)
-        except ValueError:
-            if not is_frame(X):
-                assert_all_finite(X, input_name="X")  # in scikit-learn's own words
-            raise
-        self.coef_ = self.result_.coef.T.copy()
-        self.intercept_ = np.array(self.result_.intercept)[()]
-        self.support_ = self.result_.support.copy()
-
     def _predict(
         self, X: object, kind: Literal["response", "link", "class"], offset: ArrayLike | None
     ) -> np.ndarray:
@@ -118,7 +158,34 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self.result_.predict(X, kind=kind, offset=offset)
 
 
-_PASSED_ON = set(_Estimator().get_params()) - {"family", "fit_intercept"}
+@dataclass(eq=False, repr=False, kw_only=True)
+class _ByCriterion(_Estimator):
+    penalty: criteria.Penalty = "eaicc"
+    ridge: float = 0.0
+
+    def _select(self, X: object, target: _Target, options: dict[str, Any]) -> Fit:
+        return target.labelled(fit(X, target.y, **options))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _ByFolds(_Estimator):
+    penalties: ArrayLike | None = None
+    ridge: float | None = None
+    cv: object = 5
+    one_se: bool = False
+    random_state: int | np.random.Generator | None = 0
+
+    def _select(self, X: object, target: _Target, options: dict[str, Any]) -> Fit:
+        if np.shape(target.y)[:1] == (1,):
+            raise ValueError("one sample cannot be cross-validated")
+        is_sparser = flag(options.pop("one_se"), "one_se")
+        if options["ridge"] is None:
+            del options["ridge"]
+        tuning = tune(X, target.y, criterion="cv", **options)
+        self.tuning_ = replace(tuning, fits=tuple(map(target.labelled, tuning.fits)))
+        chosen = self.tuning_.one_se if is_sparser else self.tuning_.best
+        self.penalty_, self.ridge_ = chosen.lambda_, chosen.ridge
+        return chosen
 
 
 def _held(X: object) -> object:
@@ -156,43 +223,50 @@ def _row_weights(sample_weight: ArrayLike | None, n: int) -> dict[str, Floats]:
     return {"weights": weights * (weights.sum() / (weights @ weights))}
 
 
-class L0Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Best-subset regression. The parameters are those of `l0glm.fit`; "auto" is Gaussian.
+def _numbers(y: Any, family: str | families.Family) -> _Target:
+    if family == "auto":
+        family = "cox" if getattr(getattr(y, "dtype", None), "names", None) else "gaussian"
+    resolved, _ = families.resolve(family)
+    if resolved.has_classes and not resolved.rowwise:
+        raise ValueError(f"family {resolved.name} needs L0Classifier")
+    return _Target(y, resolved)
 
-    Attributes
-    ----------
-    coef_, intercept_
-        (p,) and a number or, for several targets, (targets, p) and (targets,).
-    support_
-        The indices of the selected columns.
-    result_
-        The `l0glm.Fit`, with its summary and plots.
-    """
 
+def _classes(y: object, present: Mask, family: str | families.Family) -> _Target:
+    values = check_array(_labels(y), ensure_2d=False, dtype=None, input_name="y")
+    values = column_or_1d(values, warn=True)
+    check_classification_targets(values)
+    if len(values) != len(present):
+        raise ValueError(f"y must have {len(present)} rows, as X has, but has {len(values)}")
+    # A class without weight is absent.
+    classes, codes = encode_labels(np.where(present, values, values[present.argmax()]), "y")
+    if len(classes) < 2:
+        raise ValueError("y must have at least two classes, but has one class")
+    automatic = "binomial" if len(classes) == 2 else "multinomial"
+    resolved, _ = families.resolve(automatic if family == "auto" else family)
+    if not resolved.has_classes:
+        raise ValueError(f"family {resolved.name} needs L0Regressor")
+    if resolved.rowwise and len(classes) > 2:
+        raise ValueError(f"y has {len(classes)} classes: use the multinomial family")
+    order = ordinal_order(y, classes) if resolved.has_thresholds else None
+    labels, codes = in_declared_order(classes, codes, order)
+    return _Target(codes, resolved, labels)
+
+
+class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(
-        self,
-        X: object,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-        cluster: ArrayLike | None = None,
-    ) -> Self:
-        """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
-        family, _ = families.resolve("gaussian" if self.family == "auto" else self.family)
-        if family.has_classes and not family.rowwise:
-            raise ValueError(f"family {family.name} needs L0Classifier")
-        data = self._read(X, y, sample_weight=sample_weight, offset=offset, cluster=cluster)
-        weights = _row_weights(sample_weight, data.shape[0])
-        self._fit(data, y, family, offset=offset, cluster=cluster, **weights)
-        return self
+    def _target(self, y: object, present: Mask) -> _Target:
+        return _numbers(y, self.family)
 
     def predict(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
-        """The mean response. A fit that had an offset needs one, and 0 gives rates."""
+        """The mean response, or for Cox the relative hazard.
+
+        A fit that had an offset needs one, and 0 gives rates.
+        """
         return self._predict(X, "response", offset)
 
     def score(
@@ -202,64 +276,20 @@ class L0Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> float:
-        """R² of `predict`."""
-        predicted, weights = self.predict(X, offset), _score_weights(sample_weight)
+        """R² of `predict` or, for Cox, Harrell's concordance."""
+        check_is_fitted(self)
+        weights = _score_weights(sample_weight)
+        if self.result_.family.has_baseline:
+            return concordance(y, self._predict(X, "link", offset), weights)
+        predicted = self.predict(X, offset)
         return float(r2_score(finite_floats(y, "y"), predicted, sample_weight=weights))
 
 
-class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Best-subset classification. The parameters are those of `l0glm.fit`.
-
-    `family` is "binomial", "multinomial", "ordinal", or "auto" for one of the first two.
-
-    Attributes
-    ----------
-    classes_
-        The labels, sorted.
-    coef_, intercept_
-        (1, p) and (1,) for binomial; (classes, p) and (classes,) for multinomial; (1, p) and the
-        thresholds for ordinal.
-    support_
-        The indices of the selected columns.
-    result_
-        The `l0glm.Fit`, with its summary and plots.
-    """
-
-    def fit(
-        self,
-        X: object,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-        cluster: ArrayLike | None = None,
-    ) -> Self:
-        """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
-        given = collected(y)
-        X = self._read(X, given, sample_weight=sample_weight, offset=offset, cluster=cluster)
-        values = check_array(_labels(given), ensure_2d=False, dtype=None, input_name="y")
-        values = column_or_1d(values, warn=True)
-        check_classification_targets(values)
-        weights = _row_weights(sample_weight, len(values))
-        present = next(iter(weights.values()), np.ones(len(values))) > 0
-        # A class without weight is absent.
-        self.classes_, codes = encode_labels(
-            np.where(present, values, values[present.argmax()]), "y"
-        )
-        if len(self.classes_) < 2:
-            raise ValueError("y must have at least two classes, but has one class")
-        automatic = "binomial" if len(self.classes_) == 2 else "multinomial"
-        family, _ = families.resolve(automatic if self.family == "auto" else self.family)
-        if not family.has_classes:
-            raise ValueError(f"family {family.name} needs L0Regressor")
-        if family.rowwise and len(self.classes_) > 2:
-            raise ValueError(f"y has {len(self.classes_)} classes: use the multinomial family")
-        order = ordinal_order(given, self.classes_) if family.has_thresholds else None
-        labels, codes = in_declared_order(self.classes_, codes, order)
-        self._fit(X, codes, family, offset=offset, cluster=cluster, **weights)
-        record = self.result_._record  # of the classes' numbers
-        self.result_ = Fit(replace(record, spec=replace(record.spec, classes=labels.copy())))
-        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
-        return self
+class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    def _target(self, y: object, present: Mask) -> _Target:
+        target = _classes(y, present, self.family)
+        self.classes_ = encode_labels(target.labels, "y")[0]
+        return target
 
     def predict(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
         """The likeliest class."""
@@ -293,3 +323,97 @@ class L0Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         tiny = np.finfo(float).eps
         odds: Floats = special.logit(self.predict_proba(X, offset).clip(tiny, 1 - tiny))
         return odds if odds.shape[1] > 2 else odds[:, 1]
+
+
+class L0Regressor(_Regressor, _ByCriterion):
+    """Best-subset regression. The parameters are those of `l0glm.fit`.
+
+    The family "auto" is Gaussian, or Cox if y is a structured array as in scikit-survival.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        (p,) and a number or, for several targets, (targets, p) and (targets,).
+    support_
+        The indices of the selected columns.
+    result_
+        The `l0glm.Fit`, with its summary and plots.
+    """
+
+
+class L0Classifier(_Classifier, _ByCriterion):
+    """Best-subset classification. The parameters are those of `l0glm.fit`.
+
+    `family` is "binomial", "multinomial", "ordinal", or "auto" for one of the first two.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    coef_, intercept_
+        (1, p) and (1,) for binomial; (classes, p) and (classes,) for multinomial; (1, p) and the
+        thresholds for ordinal.
+    support_
+        The indices of the selected columns.
+    result_
+        The `l0glm.Fit`, with its summary and plots.
+    """
+
+
+class L0RegressorCV(_Regressor, _ByFolds):
+    """`L0Regressor` for prediction: cross-validation chooses the penalty and the ridge.
+
+    `penalties`, `ridge`, `cv` and `random_state` are those of `l0glm.tune`. With `one_se`, the
+    model is the sparsest that scores within one standard error of the best.
+
+    Attributes
+    ----------
+    penalty_, ridge_
+        The chosen values.
+    tuning_
+        The `l0glm.Tuning`, with its scores and plots.
+    """
+
+
+class L0ClassifierCV(_Classifier, _ByFolds):
+    """`L0Classifier` for prediction. It is tuned as `L0RegressorCV` is."""
+
+
+class L0Selector(SelectorMixin, _ByCriterion):  # type: ignore[misc]
+    """Keeps the columns that `l0glm.fit` selects. The parameters are those of `L0Regressor`.
+
+    The family "auto" takes y as classes if it is not numbers, has two values, or is of an integer
+    type with at most ten. A categorical column is kept if any of its levels is selected.
+
+    Attributes
+    ----------
+    result_
+        The `l0glm.Fit`, with its summary and plots.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _target(self, y: object, present: Mask) -> _Target:
+        if self.family == "auto":
+            has_classes = _looks_categorical(as_array(y, "y"))
+        else:
+            family, _ = families.resolve(self.family)
+            has_classes = family.has_classes and not family.rowwise
+        return _classes(y, present, self.family) if has_classes else _numbers(y, self.family)
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self)
+        encoding = self.result_._record.spec.encoding
+        kept = self.support_ if encoding is None else encoding.source_of()[self.support_]
+        return np.isin(np.arange(self.n_features_in_), kept)
+
+
+def _looks_categorical(y: np.ndarray) -> bool:
+    if y.dtype.names or y.size != len(y):
+        return False
+    if y.dtype.kind not in "iuf":
+        return True
+    return len(np.unique(y)) <= (2 if y.dtype.kind == "f" else _MOST_NUMBERED_CLASSES)
