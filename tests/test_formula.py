@@ -51,7 +51,7 @@ def test_bad_data_is_named(data):
         l0glm.from_formula("y ~ bs(c, df=4)", data.assign(c=data.c.shift()))
     with pytest.raises(ValueError, match="absent"):
         l0glm.from_formula("y ~ absent", data)
-    fit = l0glm.from_formula("y ~ C(b) + g", data)
+    fit = l0glm.from_formula("y ~ C(b) + g", data, penalty=0)
     with pytest.raises(ValueError, match="'g' has level 'new'"):
         fit.predict(data.assign(g="new"))
     with pytest.raises(ValueError, match="'b' has level 7"):
@@ -128,7 +128,7 @@ def test_bools_and_small_integers_compute_as_in_r(rng, code, truth, factors):
         ("y ~ C(b) + I(b^2)", "no power"),
         ("y ~ y + a", "both sides"),
         ("cbind(y, c) ~ a", "trials as weights"),
-        ("y ~ a + offset(c)", "offset argument"),
+        ("y ~ a + offset(np.log(c))", "offset argument"),
     ],
 )
 def test_errors_are_plain_advice(data, formula, message):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from l0glm._core.solve.workbench import Workbench
 from pytest import approx
 from scipy import optimize, special
 
-from l0glm._core.solve.workbench import Workbench
 from l0glm._spec.problem import Problem
 from simulation import design
 

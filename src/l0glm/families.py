@@ -5,7 +5,7 @@ Pass a name as `family`, or one of these objects where the family has parameters
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,6 +82,10 @@ class Family:
 
     def without_rows(self) -> Family:
         """As a result keeps it: with nothing that has a value per row."""
+        return self
+
+    def with_strata(self, strata: Any) -> Family:
+        """With a label per row, in a family that has strata."""
         return self
 
     def is_categorical(self, y: Floats) -> bool:
@@ -342,7 +346,8 @@ class Ordinal(_Classes):
 
 @dataclass(frozen=True)
 class Cox(Family):
-    """Proportional hazards. `ties` is "efron" or "breslow"; `strata` has a label per row."""
+    """Proportional hazards. `ties` is "efron" or "breslow"; `strata` has a label per row or,
+    with a formula, names a column."""
 
     name = "cox"
     links = ("log",)
@@ -358,7 +363,10 @@ class Cox(Family):
         return responses.survival(y, present, self.strata)
 
     def without_rows(self) -> Family:
-        return replace(self, strata=None)
+        return self.with_strata(None)
+
+    def with_strata(self, strata: Any) -> Family:
+        return replace(self, strata=strata)
 
     def n_intercepts(self, response: Response, intercept: bool) -> int:
         return 0
@@ -366,9 +374,8 @@ class Cox(Family):
     def kernel(self, link: str, response: Response) -> Likelihood:
         sets = response.risk_sets
         assert sets is not None
-        return cox.Cox(
-            sets.order, sets.tie_ends, sets.events.stratum_ends, self.ties.lower() == "efron"
-        )
+        efron = self.ties.lower() == "efron"
+        return cox.Cox(sets.order, sets.tie_ends, sets.events.stratum_ends, efron, sets.last_ties)
 
 
 _NAMED: dict[str, Family] = {

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import criteria, families
 from ._base.checks import Floats, Indices, whole_number
-from ._report import pickling, plots, predict
+from ._report import coefficients, pickling, plots, predict
 from ._report import scores as _scores
 from ._report.fitted_problem import FittedProblem
 from ._report.record import FitRecord
@@ -110,6 +110,21 @@ class Fit:
     def selected(self) -> list[str]:
         """The names of the columns in `support`."""
         return self._record.spec.names_of(self.support)
+
+    @property
+    def response_names(self) -> list[str] | None:
+        """The names of y's columns, if it had any."""
+        names = self._record.spec.response_names
+        return None if names is None else list(names)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of the intercept, if any, then the coefficients in `support`, with the model as given.
+
+        For multinomial each of those has a row per class. With channels, they are the first axis.
+        It is NaN where `summary` has no standard error.
+        """
+        return _read_only(coefficients.covariance(self._record))
 
     @property
     def lambda_(self) -> Any:
@@ -234,7 +249,8 @@ class Fit:
         Parameters
         ----------
         X
-            The same columns as in the fit. Those of a frame are matched by name.
+            The same columns as in the fit. Those of a frame are matched by name, and it needs only
+            the selected ones.
         offset
             Added to the linear predictor: a value per row, one number, or a frame's column name.
             A fit that had one needs one, and 0 gives rates. A formula's own column is the default.
@@ -246,7 +262,8 @@ class Fit:
         times
             For "survival"; `event_times` by default.
         strata
-            For "survival", each row's stratum if the fit had strata.
+            For "survival", each row's stratum if the fit had strata. A formula's own column is the
+            default.
         """
         return predict.predict(self._record, X, offset, kind, times, strata)
 

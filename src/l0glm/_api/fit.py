@@ -34,7 +34,7 @@ def fit(
     y
         Length n, or n × m for m channels. Binomial: 0/1, any two labels, or proportions with
         `weights` as trials. Multinomial: labels. Ordinal: numbers or an ordered categorical.
-        Cox: columns time and event, or a structured array of both.
+        Cox: columns time and event, or start, stop and event; or a structured array of them.
         The channels of a Dask array are fitted chunk by chunk.
     family
         A name, or an object of `l0glm.families`.

@@ -2,6 +2,8 @@
 
 from typing import Unpack
 
+from numpy.typing import ArrayLike
+
 from .. import criteria, families
 from .._base.checks import flag
 from .._base.extras import import_extra
@@ -26,7 +28,8 @@ def from_formula(
     formula
         In formulaic's grammar, such as "y ~ a + C(b) + bs(c, df=4)". "y ~ ." takes all other
         columns, "- 1" removes the intercept, "y1 + y2 ~" gives channels, and Cox takes
-        "time + event ~". Arithmetic goes inside I(), on either side.
+        "Surv(time, event) ~" or "Surv(start, stop, event) ~". The terms offset(), strata() and
+        cluster() each name one column. Arithmetic goes inside I(), on either side.
     data
         A pandas, Polars or PyArrow frame. `Fit.predict` then takes such frames too.
     family, penalty, fit_options
@@ -35,12 +38,32 @@ def from_formula(
         offset's column from the new frame.
     """
     check_options(fit_options, from_formula)
+    X, y, family, options = read_call(formula, data, family, fit_options)
+    return fit(X, y, family, penalty=penalty, **options)
+
+
+def read_call(
+    formula: object, data: object, family: str | families.Family, options: FitOptions
+) -> tuple[object, ArrayLike, str | families.Family, FitOptions]:
+    """The X, y, family and options that a formula and its frame stand for."""
+    if not isinstance(formula, str) or "~" not in formula:
+        raise ValueError(f"formula must be text of the form 'y ~ terms', not {formula!r}")
     import_extra("formulaic", "formula")
     from .._data.formula_terms import read_formula
+    from .._data.formula_text import translate_r
 
-    named = {name: column for name in PER_ROW if isinstance(column := fit_options.get(name), str)}
-    intercept = flag(fit_options["intercept"], "intercept") if "intercept" in fit_options else None
-    X, y, settled = read_formula(
-        formula, data, named, intercept, families.resolve(family)[0].has_baseline
-    )
-    return fit(X, y, family, penalty=penalty, **updated(fit_options, settled))
+    formula, named, is_survival = translate_r(formula)
+    resolved = families.resolve(family)[0]
+    if (is_survival or "strata" in named) and not resolved.has_baseline:
+        raise ValueError(f'Surv() and strata() need family="cox", not {resolved.name}')
+    given = {name: options.get(name) for name in PER_ROW}
+    for name, value in (given | {"strata": getattr(resolved, "strata", None)}).items():
+        if name in named and value is not None:
+            raise ValueError(f"{name} is given twice: in the formula, and as an argument")
+        if isinstance(value, str):
+            named[name] = value
+    intercept = flag(options["intercept"], "intercept") if "intercept" in options else None
+    X, y, settled = read_formula(formula, data, named, intercept, resolved.has_baseline)
+    if "strata" in settled:
+        family = resolved.with_strata(settled.pop("strata"))
+    return X, y, family, updated(options, settled)

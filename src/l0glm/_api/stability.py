@@ -19,6 +19,7 @@ from .._run.threads import resolve_threads
 from .._spec.columns import default_names
 from .._spec.objective import objective_of
 from .._spec.options import FitOptions, check_options, shows_options
+from .formula import read_call
 
 _SHOWN = 10  # columns in the repr
 
@@ -70,7 +71,8 @@ def stability(
     Parameters
     ----------
     X, y, family, penalty, fit_options
-        As in `fit`. A criterion uses the subsample's n.
+        As in `fit`, or with a formula as X and its frame as y, as in `from_formula`.
+        A criterion uses the subsample's n.
     n_resamples
         The number of subsamples.
     fraction
@@ -84,6 +86,8 @@ def stability(
     n_resamples = whole_number(n_resamples, "n_resamples", 1)
     if number(fraction, "fraction", 0, strict=True) >= 1:
         raise ValueError(f"fraction must be below 1, but is {fraction}")
+    if isinstance(X, str):
+        X, y, family, fit_options = read_call(X, y, family, fit_options)
     data = Resampler(X, y, family, fit_options)
     spec, blocks = data.whole.spec, data.whole.spec.blocks
     n_supports = spec.n_supports

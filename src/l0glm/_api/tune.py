@@ -32,6 +32,7 @@ from .._spec.options import FitOptions, check_options, shows_options
 from .._spec.problem import Problem
 from ..criteria import Constant, Criterion
 from ..results import Fit, make_fit
+from .formula import read_call
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +117,8 @@ def tune(
     Parameters
     ----------
     X, y, family, fit_options
-        As in `fit`. Channels share one penalty, and their scores are summed.
+        As in `fit`, or with a formula as X and its frame as y, as in `from_formula`.
+        Channels share one penalty, and their scores are summed.
     criterion
         Any criterion, or "cv" for the held-out deviance per unit of weight.
     penalties
@@ -131,6 +133,8 @@ def tune(
     if "penalty" in fit_options:
         raise TypeError("tune takes no penalty: pass criterion, or a grid as penalties")
     check_options(fit_options, tune)
+    if isinstance(X, str):
+        X, y, family, fit_options = read_call(X, y, family, fit_options)
     threads, grid = resolve_threads(fit_options.get("n_threads")), _checked_grid(penalties)
     progress = fit_options.get("progress")
     if isinstance(criterion, str) and criterion.lower() == "cv":

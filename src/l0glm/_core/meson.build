@@ -64,6 +64,7 @@ packages = {
     'multinomial',
     'negative_binomial',
     'ordinal',
+    'spans',
   ],
   'problem': [
     'penalty',
@@ -110,6 +111,11 @@ packages = {
     'guard',
     'residuals',
     'saddlepoint',
+  ],
+  'inference': [
+    'derivatives',
+    'products',
+    'truncated',
   ],
   'solve': [
     'dispersion',

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.checks import Indices
 from .._base.containers import to_numpy
 from .._base.warnings import own_filters
 from .arrays import read_array
@@ -16,6 +17,7 @@ from .formula_text import (
     alias,
     errors,
     explain,
+    left_side,
     names_in,
     names_in_code,
     parse,
@@ -39,14 +41,12 @@ _MOST_DENSE_LEVELS = 200
 
 
 def read_formula(
-    formula: object, data: object, named: dict[str, str], intercept: bool | None, has_baseline: bool
+    formula: str, data: object, named: dict[str, str], intercept: bool | None, has_baseline: bool
 ) -> tuple[Matrix, ArrayLike, dict[str, object]]:
     """X, y and the options that the formula and the data settle.
 
     `named` has the column that each per-row option names. `intercept` overrides the formula's.
     """
-    if not isinstance(formula, str) or "~" not in formula:
-        raise ValueError(f"formula must be text of the form 'y ~ terms', not {formula!r}")
     if not is_frame(data):
         raise TypeError(f"data must be a data frame, not a {type(data).__name__}")
     data = held_frame(data, "data")
@@ -69,7 +69,7 @@ def read_formula(
     terms = {str(term): own for term, own in spec.term_indices.items() if own and str(term) != "1"}
     widths = np.array([len(own) for own in terms.values()], np.intp)
     sources = tuple(map(without_aliases, terms))
-    encoding = Encoding(sources, widths, levels, pickle.dumps(spec), named)
+    encoding = Encoding(sources, widths, levels, pickle.dumps(spec), named, left_side(formula))
     matrix = replace(
         read_array(_without_intercept(built)),
         names=tuple(without_aliases(name) for name in spec.column_names if name != "Intercept"),
@@ -87,6 +87,21 @@ def like_fitted(X: Any, encoding: Encoding) -> Columns:
     return _without_intercept(_evaluate(spec, table))
 
 
+def some_like_fitted(X: Any, encoding: Encoding, sources: Indices) -> Columns:
+    """Of these terms alone, which are all that X must have the columns for."""
+    assert encoding.formula is not None
+    spec = pickle.loads(encoding.formula)
+    wanted = {encoding.sources[source] for source in sources}
+    terms = [term for term in spec.formula if without_aliases(str(term)) in wanted]
+    spec = spec.subset(terms, ordering="none")
+    table, _ = _table(open_frame(X), spec.formula, encoding.levels)
+    return _without_intercept(_evaluate(spec, table))
+
+
+def response_like_fitted(X: Any, response: str) -> Any:
+    return _response(parse(response + "~ 1", column_names(X)).lhs, open_frame(X))
+
+
 def _response(terms: Any, frame: Frame) -> Any:
     """A lone column stays as it is, so that it may hold labels."""
     if len(terms) == 1 and (name := without_aliases(terms[0].factors[0].expr)) in frame.columns:
@@ -95,7 +110,9 @@ def _response(terms: Any, frame: Frame) -> Any:
     values = np.asarray(_evaluate(terms, table, output="numpy", na_action="ignore"))
     if not values.shape[1] or values.shape[1] != len(terms):
         raise ValueError("formula must have one column, or numeric terms, before ~")
-    return values[:, 0] if values.shape[1] == 1 else values
+    names = [without_aliases(str(term)) for term in terms]
+    named = pandas.DataFrame(values, pandas_index(frame.to_native()), names)
+    return named[names[0]] if len(names) == 1 else named
 
 
 def _table(

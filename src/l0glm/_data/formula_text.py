@@ -16,11 +16,18 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # Formulaic takes columns of these names for its constant, so it sees them under a prefix.
 _RESERVED, _PREFIX = ("Intercept", "0", "1"), "_l0glm_"
 _IN_PLACE_OF_R = {
-    "cbind": "write a proportion, such as I(successes / trials), and give the trials as weights",
-    "Surv": "write 'time + event ~'",
-    "offset": "name its column in the offset argument",
-    "strata": "pass the family Cox(strata=...)",
+    "cbind": "write a proportion, such as I(successes / trials), and give the trials as weights; "
+    "or, for channels, 'y1 + y2 ~'",
+    "Surv": "write Surv(time, event) or Surv(start, stop, event), alone before ~",
+    "offset": "put the values in a column, and write + offset(column) or name it in the offset "
+    "argument",
+    "strata": "put the labels in one column, and write + strata(column) or pass the family "
+    "Cox(strata='column')",
+    "cluster": "put the labels in one column, and write + cluster(column) or name it in the "
+    "cluster argument",
 }
+_ROW_CALL = re.compile(r"(offset|strata|cluster)\(\s*(?:`([^`]+)`|([\w.]+))\s*\)")
+_CALL = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
 def alias(column: str) -> str:
@@ -32,12 +39,47 @@ def without_aliases(text: str) -> str:
 
 
 def explain(error: Exception) -> str:
-    """Formulaic's message as plain text, with advice for what R would have accepted."""
-    text = without_aliases(_COLOUR.sub("", str(error)))
-    for name, advice in _IN_PLACE_OF_R.items():
-        if f"name '{name}' is not defined" in text:
-            return f"there is no {name}(): {advice}"
-    return text
+    """Formulaic's message as plain text."""
+    return without_aliases(_COLOUR.sub("", str(error)))
+
+
+def translate_r(formula: str) -> tuple[str, dict[str, str], bool]:
+    """The formula without R's special terms, the column that each of those names, and whether the
+    response was Surv()."""
+    try:
+        tokens = list(algorithms.tokenize(formula))
+    except errors.FormulaicError as error:
+        raise ValueError(f"formula cannot be read: {explain(error)}") from None
+    named: dict[str, str] = {}
+    is_survival, symbols = False, ["", *(token.token for token in tokens), ""]
+    for place, token in reversed(list(enumerate(tokens))):
+        call = _CALL.fullmatch(token.token) if token.kind.value == "python" else None
+        if call is None or call[1] not in _IN_PLACE_OF_R:
+            continue
+        before, after, row_call = symbols[place], symbols[place + 2], _ROW_CALL.fullmatch(call[0])
+        start = formula.index(call[0], token.source_start)
+        if call[1] == "Surv" and not before and after[:1] == "~" and (parts := _survival(call[2])):
+            text, is_survival = " + ".join(parts), True
+        elif row_call and call[1] not in named and before in ("~", "+") and after in ("", "+", "-"):
+            named[call[1]] = row_call[2] or row_call[3]
+            text = "1" if before == "~" else ""
+            start = start if text else formula.rindex("+", 0, start)
+        else:
+            raise ValueError(f"formula cannot take {call[0]}: {_IN_PLACE_OF_R[call[1]]}")
+        formula = formula[:start] + text + formula[start:].split(call[0], 1)[1]
+    return formula, named, is_survival
+
+
+def _survival(arguments: str) -> list[str]:
+    """As terms; none unless there are two or three, without keywords."""
+    parts = [""]
+    for piece in arguments.split(","):
+        is_whole = all(parts[-1].count(a) == parts[-1].count(b) for a, b in ("()", "[]"))
+        parts += [piece] if is_whole else [parts.pop() + "," + piece]
+    parts = [part.strip() for part in parts[1:]]
+    if len(parts) not in (2, 3) or any(re.match(r"$|\w+\s*=[^=]", part) for part in parts):
+        return []
+    return [part if re.fullmatch(r"[\w.]+|`[^`]+`", part) else f"I({part})" for part in parts]
 
 
 def python_code(terms: Iterable[Any]) -> str:
@@ -77,6 +119,12 @@ def parse(formula: str, columns: Collection[str]) -> Any:
     if both := [str(term) for term in parsed.lhs if term in parsed.rhs]:
         raise ValueError(f"formula has its response {without_aliases(both[0])} on both sides of ~")
     return parsed
+
+
+def left_side(formula: str) -> str:
+    tokens = algorithms.tokenize(formula)
+    tilde = next(t for t in tokens if t.kind.value == "operator" and "~" in t.token)
+    return formula[: formula.index("~", tilde.source_start)]
 
 
 def _sides(text: str, available: list[str]) -> Any:

@@ -150,7 +150,7 @@ def _all_numbers(X: Any) -> Any:
             (types.is_floating(kind) and not types.is_float16(kind)) or types.is_integer(kind)
             for kind in dtypes
         ):
-            if len(dtypes) > 1 and any(map(types.is_int8, dtypes)):
+            if any(map(types.is_int8, dtypes)):  # the tensor has floats
                 small = X.select([j for j, kind in enumerate(listed) if types.is_int8(kind)])
                 if _hides_missing(_tensor(small)):
                     return None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import Indices
-from .._base.containers import collected, is_instance, is_lazy_frame
+from .._base.containers import collected, is_dask_array, is_instance, is_lazy_frame
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Encoding:
     levels: dict[str, list[Any]] = field(default_factory=dict)  #: of the categorical sources
     formula: bytes | None = None  #: formulaic's own state, unpickled only to predict
     row_columns: dict[str, str] = field(default_factory=dict)  #: by argument, the column it named
+    response: str | None = None  #: the formula's text before ~
 
     def source_of(self) -> Indices:
         """Per column of X."""
@@ -46,6 +47,13 @@ def held_frame(frame: Any, name: str = "X") -> Any:
 def column_labels(frame: Any) -> list[Any]:
     labels = frame.schema.names if hasattr(type(frame), "column_names") else frame.columns
     return list(labels.tolist() if hasattr(labels, "tolist") else labels)
+
+
+def response_names(y: object) -> tuple[str, ...] | None:
+    """Of a frame's columns, or of one that has a name. Numbers are only places."""
+    names = column_labels(y) if is_frame(y) else [getattr(y, "name", None)]
+    is_named = all(isinstance(name, str) and name for name in names) and not is_dask_array(y)
+    return tuple(map(str, names)) if is_named else None
 
 
 def pandas_index(values: object) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._base.checks import Indices
 from .._base.containers import is_dask_array
 from .arrays import is_readable_in_place, read_array
 from .labels import Encoding, held_frame, is_frame, pandas_index
@@ -35,3 +36,19 @@ def read_new_rows(X: object, encoding: Encoding | None) -> Matrix:
         from .formula_terms import like_fitted
     values = like_fitted(held_frame(X), encoding)
     return replace(read_array(values, compress=False), index=pandas_index(X))
+
+
+def read_sources(X: object, encoding: Encoding, sources: Indices) -> Matrix:
+    """Of a frame, the columns that these of a fit's sources became."""
+    if encoding.formula is None:
+        from .frames import like_fitted
+
+        names = tuple(encoding.sources[source] for source in sources)
+        widths = None if encoding.widths is None else encoding.widths[sources]
+        levels = {name: encoding.levels[name] for name in names if name in encoding.levels}
+        values = like_fitted(held_frame(X), Encoding(names, widths, levels))
+    else:
+        from .formula_terms import some_like_fitted
+
+        values = some_like_fitted(held_frame(X), encoding, sources)
+    return read_array(values, compress=False)

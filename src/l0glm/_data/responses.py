@@ -29,6 +29,7 @@ class RiskSets:
     order: Indices
     tie_ends: Indices
     events: EventTimes
+    last_ties: Indices | None = None  #: with late entry, the last run that each row is at risk in
 
 
 @dataclass(frozen=True)
@@ -116,18 +117,19 @@ def class_numbers(y: object, present: NDArray[np.bool_], family: str) -> Respons
 
 
 def survival(y: object, present: NDArray[np.bool_], strata: object) -> Response:
-    """The values are event indicators."""
+    """From (time, event) or (start, stop, event). The values are event indicators."""
     array = as_array(y, "y")
-    if array.dtype.names and len(array.dtype.names) == 2:
+    if array.dtype.names and len(array.dtype.names) in (2, 3):
         fields = sorted(array.dtype.names, key=lambda name: array.dtype[name].kind == "b")
         array = np.column_stack([array[name] for name in fields])
-    if array.ndim != 2 or array.shape[1] != 2:
+    if array.ndim != 2 or array.shape[1] not in (2, 3):
         raise ValueError(
-            f"y must have two columns, time and event, for the cox family, not shape {array.shape}"
+            "y must have two columns, time and event, or three, start, stop and event, for the cox "
+            f"family, not shape {array.shape}"
         )
-    time, event = finite_floats(array[:, 0], "y's time"), finite_floats(array[:, 1], "y's event")
+    time, event = finite_floats(array[:, -2], "y's time"), finite_floats(array[:, -1], "y's event")
     require(time >= 0, time, "y's time", "nonnegative")
-    require((event == 0) | (event == 1), event, "y's event (its second column)", "0 or 1")
+    require((event == 0) | (event == 1), event, "y's event (its last column)", "0 or 1")
     if not event[present].any():
         raise ValueError("y has no events, so the cox family has nothing to fit")
     labels, codes = None, np.zeros(len(time), np.intp)
@@ -135,7 +137,23 @@ def survival(y: object, present: NDArray[np.bool_], strata: object) -> Response:
         labels, codes = encode_labels(strata, "strata")
         if codes.shape != time.shape:
             raise ValueError(f"strata must have shape {time.shape}, but has shape {codes.shape}")
-    return Response(event, risk_sets=_risk_sets(_tied(time), event, codes, labels, present))
+    if array.shape[1] == 2:
+        return Response(event, risk_sets=_risk_sets(_tied(time), event, codes, labels, present))
+    given = finite_floats(array[:, 0], "y's start")
+    start, time = np.split(_tied(np.append(np.maximum(given, 0), time)), 2)
+    start = np.where(given < 0, given, start)
+    require((start < time) | ~present, given, "y's start", "before its stop")
+    sets = _risk_sets(time, event, codes, labels, present)
+    return Response(event, risk_sets=_with_late_entry(sets, start, codes))
+
+
+def looks_like_survival(values: Floats) -> bool:
+    """Whether columns read as (time, event), or as (start, stop, event)."""
+    if values.shape[1:] not in ((2,), (3,)) or np.unique(values[:, -1]).tolist() != [0, 1]:
+        return False
+    time = values[:, -2]
+    is_ordered = values.shape[1] == 2 or (values[:, 0] <= time).all()
+    return bool(is_ordered and time.min() >= 0 and len(np.unique(time)) > 2)
 
 
 def _tied(time: Floats) -> Floats:
@@ -167,3 +185,19 @@ def _risk_sets(
     ends_stratum = np.flatnonzero(np.append(np.diff(codes[last]) != 0, True))
     strata = None if labels is None else labels[codes[last][ends_stratum]]
     return RiskSets(order, last + 1, EventTimes(time[last], ends_stratum + 1, strata))
+
+
+def _with_late_entry(sets: RiskSets, start: Floats, codes: Indices) -> RiskSets:
+    """A row is at risk at the event times in (start, stop]."""
+    rows, times = sets.order, sets.events.times
+    # By these keys, the runs of all strata are in one rising order.
+    run_keys = codes[rows[sets.tie_ends - 1]] - 1j * times
+    last = np.searchsorted(run_keys, codes[rows] - 1j * start[rows]) - 1
+    own, ends = (
+        np.searchsorted(sets.tie_ends, np.arange(len(rows)), "right"),
+        sets.events.stratum_ends,
+    )
+    if (last + 1 == ends[np.searchsorted(ends, own, "right")]).all():  # no row enters late
+        return sets
+    kept = last >= own
+    return RiskSets(rows[kept], kept.cumsum()[sets.tie_ends - 1], sets.events, last[kept])

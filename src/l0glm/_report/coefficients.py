@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.checks import Floats
+from .._core.solve.report import Pair
 from . import scores as _scores
 from .fitted_problem import FittedProblem
 from .record import FitRecord
@@ -19,7 +20,7 @@ class Row(NamedTuple):
     """One coefficient of a summary."""
 
     name: str
-    part: object  #: the channel's number or the class's label, if there are several
+    part: object  #: the channel's name or number, or the class's label, if there are several
     coef: float
     standard_error: float  #: given the selected model; NaN if it has none
     worsening: float | None  #: of the criterion without this term; None if it is mandatory
@@ -31,12 +32,61 @@ def standard_errors(fit: FitRecord) -> Floats:
     variance = solution.covariance[:, 0]
     if (contrasts := spec.family.class_basis(spec.width)) is not None:
         variance = np.einsum("ci,eij,cj->ec", contrasts, solution.covariance, contrasts)
-    dispersion = np.where(fit.overdispersed, solution.pearson, fit.dispersion)
-    dispersion = np.where(solution.by_sandwich, 1.0, dispersion)
-    variance = variance * dispersion[solution.channel, None]
-    is_defined = ~solution.diverges & solution.coef.any(axis=1) & (spec.ridge == 0)
-    errors: Floats = np.sqrt(np.where(is_defined[:, None] & (variance >= 0), variance, np.nan))
+    variance = variance * _variance_factors(fit)[:, None]
+    errors: Floats = np.sqrt(np.where(variance >= 0, variance, np.nan))
     return errors
+
+
+def error_dispersion(fit: FitRecord) -> Floats:
+    """Per channel: the dispersion that standard errors assume, unless they are sandwiches."""
+    return np.where(fit.overdispersed, fit.solution.pearson, fit.dispersion)
+
+
+def _variance_factors(fit: FitRecord) -> Floats:
+    """Per entry, for the solver's covariances. NaN where a coefficient has none."""
+    solution = fit.solution
+    dispersion = np.where(solution.by_sandwich, 1.0, error_dispersion(fit))
+    is_defined = ~solution.diverges & solution.coef.any(axis=1) & (fit.spec.ridge == 0)
+    return np.where(is_defined, dispersion[solution.channel], np.nan)
+
+
+def covariance(fit: FitRecord) -> Floats:
+    solution, spec, pairs = fit.solution, fit.spec, fit.solution.pairs
+    if spec.ridge:
+        raise ValueError("ridge biases the coefficients toward zero, so they have no covariance")
+    sizes = np.bincount(solution.channel[solution.doubt == 0])
+    if len(pairs) != (sizes * (sizes - 1) // 2).sum():
+        raise ValueError(
+            "this Fit lacks the covariances between columns, as it was saved before they were "
+            "kept or its model is very large: use infer(X, y).covariance, which has the data"
+        )
+    columns, width, factors = np.append(-1, fit.support), spec.width, _variance_factors(fit)
+    blocks = np.full((spec.n_channels, len(columns), len(columns), width, width), np.nan)
+    pairs = pairs[np.isin(pairs[:, Pair.FIRST_COLUMN], columns)]
+    pairs = pairs[np.isin(pairs[:, Pair.SECOND_COLUMN], columns)]
+    channel = pairs[:, Pair.PAIR_CHANNEL].astype(np.intp)
+    a, b = np.searchsorted(columns, pairs[:, [Pair.FIRST_COLUMN, Pair.SECOND_COLUMN]].T)
+    between = pairs[:, Pair.N_PAIR_FIELDS :].reshape(-1, width, width)
+    blocks[channel, a, b], blocks[channel, b, a] = between, between.mT
+    own = np.isin(solution.column, columns) & (solution.doubt == 0)
+    channel, a = solution.channel[own], np.searchsorted(columns, solution.column[own])
+    blocks[channel, a, a] = solution.covariance[own]
+    roots = np.full(blocks.shape[:2], np.nan)
+    roots[channel, a] = np.sqrt(factors[own])
+    blocks *= (roots[:, :, None] * roots[:, None])[..., None, None]
+    return arranged_covariance(fit, blocks)
+
+
+def arranged_covariance(fit: FitRecord, blocks: Floats) -> Floats:
+    """As `Fit.covariance`, from channels × columns × columns × width × width, intercept first."""
+    spec = fit.spec
+    if not spec.has_intercept or spec.family.has_thresholds:
+        blocks = blocks[:, 1:, 1:]
+    if (contrasts := spec.family.class_basis(spec.width)) is not None:
+        blocks = contrasts @ blocks @ contrasts.T
+    size = blocks.shape[1] * blocks.shape[3]
+    whole = blocks.swapaxes(2, 3).reshape(len(blocks), size, size)
+    return whole if spec.has_channels else whole[0]
 
 
 def is_quadratic(fit: FitRecord) -> bool:
@@ -81,6 +131,7 @@ def rows(fit: FitRecord, loss: Loss, most: int | None) -> tuple[list[Row], int]:
     listed = selected | np.isin(solution.column, spec.blocks.mandatory)
     found: list[Row] = []
     classes = [] if spec.classes is None else spec.classes.tolist()
+    channels = spec.channel_labels() if spec.has_channels else [None]
     if spec.family.has_thresholds:
         found = [
             Row(f"({low} | {high})", None, float(threshold), np.nan, None)
@@ -108,7 +159,7 @@ def rows(fit: FitRecord, loss: Loss, most: int | None) -> tuple[list[Row], int]:
         if selected[entry]:
             size = int(lengths[spec.blocks.containing(column)[0]]) * spec.width
             worsening = loss(channel, entry) - saving(0 if spec.shared_support else channel, size)
-        parts = classes if fit.entry_values.ndim == 2 else [channel if spec.has_channels else None]
+        parts = classes if fit.entry_values.ndim == 2 else [channels[channel]]
         found += [
             Row(name, part, float(value), float(error), worsening)
             for part, value, error in zip(parts, values[entry], errors[entry], strict=True)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import criteria, families
+from .._core.solve.report import Pair
 from .._data.labels import Encoding
 from .._data.responses import EventTimes
 from .._run.solution import Solution
@@ -43,6 +44,8 @@ def pack(fit: FitRecord) -> State:
 def unpack(state: State) -> FitRecord:
     if state["format"] > _FORMAT:
         raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
+    if "pairs" not in state["solution"]:
+        state = _without_pairs(state)
     if state["format"] <= 2:
         state = _from_format_2(state)
     if state["format"] == 1:
@@ -60,6 +63,13 @@ def unpack(state: State) -> FitRecord:
         state["explicit_cap"],
         events and _built(EventTimes, events),
     )
+
+
+def _without_pairs(state: State) -> State:
+    """It had no covariances between columns."""
+    parts = state["solution"]
+    pairs = np.empty((0, Pair.N_PAIR_FIELDS + parts["coef"].shape[1] ** 2))
+    return state | {"solution": parts | {"pairs": pairs}}
 
 
 def _from_format_2(state: State) -> State:

@@ -16,8 +16,8 @@ from .._base.checks import (
 )
 from .._base.containers import collected
 from .._data.labels import check_aligned, held_frame, is_frame, pandas_index
-from .._data.matrix import Matrix
-from .._data.readers import read_new_rows
+from .._data.matrix import Columns, Matrix
+from .._data.readers import read_new_rows, read_sources
 from .._data.responses import SAME_TIME
 from .record import FitRecord
 
@@ -34,7 +34,9 @@ def predict(
     if kind != "survival" and (times is not None or strata is not None):
         raise ValueError("times and strata are only for kind='survival'")
 
-    offset, strata = offset_for(fit, X, offset), collected(strata)
+    offset = offset_for(fit, X, offset)
+    if kind == "survival":
+        strata = row_arguments(fit, X, {"strata": strata})["strata"]
     check_aligned(pandas_index(X), offset=offset, strata=strata)
     eta = _linear_predictor(fit, X, offset)
     if kind == "link":
@@ -82,10 +84,24 @@ def fitted_columns(fit: FitRecord, X: object) -> Matrix:
     return replace(matrix, names=spec.names or matrix.names)
 
 
+def selected_columns(fit: FitRecord, X: object) -> Columns:
+    """Those in the support. A frame needs no others."""
+    spec, support = fit.spec, fit.support
+    if spec.encoding is None or not is_frame(X):
+        return fitted_columns(fit, X).finite_columns(support)
+    if not len(support):
+        return np.empty((len(held_frame(X)), 0))
+    source_of = spec.encoding.source_of()
+    sources = np.unique(source_of[support])
+    read = np.flatnonzero(np.isin(source_of, sources))
+    matrix = replace(read_sources(X, spec.encoding, sources), names=tuple(spec.names_of(read)))
+    return matrix.finite_columns(np.searchsorted(read, support))
+
+
 def _linear_predictor(fit: FitRecord, X: object, offset: object) -> Floats:
     """Only the model's own columns are read, so only they must be finite."""
     family = fit.spec.family
-    eta: Floats = fitted_columns(fit, X).finite_columns(fit.support) @ fit.coef[fit.support]
+    eta: Floats = selected_columns(fit, X) @ fit.coef[fit.support]
     if not family.has_thresholds:
         eta += fit.centring if family.has_baseline else fit.intercept
     if offset is not None:

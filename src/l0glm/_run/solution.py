@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import Floats, Indices, Mask
-from .._core.solve.report import Field, Statistic
+from .._core.solve.report import Field, Pair, Statistic
 
 _N_STATISTICS, _N_FIELDS = Statistic.N_STATISTICS.value, Field.N_FIELDS.value
 _STATISTICS = {member.name.lower(): member.value for member in Statistic if member < _N_STATISTICS}
 _FIELDS = {member.name.lower(): member.value for member in Field if member < _N_FIELDS}
-_CHANNEL = _FIELDS["channel"]
+_CHANNEL, _PAIR_CHANNEL = _FIELDS["channel"], Pair.PAIR_CHANNEL.value
 _FLAGS = (
     "is_valid", "converged", "separated", "at_cap", "wants_more", "overdispersed", "by_sandwich",
     "diverges",
@@ -23,7 +23,7 @@ _DTYPES = dict.fromkeys(_FLAGS, bool) | dict.fromkeys(("channel", "column", "dou
 class Solution:
     """Parts hold one value per channel, or one per entry: a column in one channel's model.
 
-    Each is cut from the solver's two tables when it is first read. Most never are.
+    Each is cut from the solver's tables when it is first read. Most never are.
     """
 
     is_valid: Mask
@@ -47,8 +47,9 @@ class Solution:
     diverges: Mask
     doubt: Indices  #: a `Doubt` of the guard's; if there is one, the column is not in the model
 
-    def __init__(self, statistics: Floats, entries: Floats) -> None:
+    def __init__(self, statistics: Floats, entries: Floats, pairs: Floats) -> None:
         self._statistics, self._entries = statistics, entries
+        self.pairs = pairs  #: a row for each `Pair` of entries, except in models that are too large
 
     def __getattr__(self, name: str) -> Any:
         if name in _STATISTICS:
@@ -80,11 +81,11 @@ class Solution:
     def with_vetoes(self, others: Sequence[Solution]) -> Solution:
         """Those of the others are added."""
         vetoes = [other._entries[other.doubt > 0] for other in others]
-        return Solution(self._statistics, np.concatenate([self._entries, *vetoes]))
+        return Solution(self._statistics, np.concatenate([self._entries, *vetoes]), self.pairs)
 
     def parts(self) -> dict[str, Any]:
         """By name, which outlasts the layout of the tables."""
-        names = (*_STATISTICS, "extras", *_FIELDS, "coef", "covariance")
+        names = (*_STATISTICS, "extras", *_FIELDS, "coef", "covariance", "pairs")
         return {name: getattr(self, name) for name in names}
 
     def with_cox_constant(self, constant: float) -> Solution:
@@ -100,23 +101,32 @@ class Solution:
         return cls(
             np.column_stack([*(parts[name] for name in _STATISTICS), parts["extras"]]),
             np.column_stack([*(parts[name] for name in _FIELDS), coef, covariance]),
+            parts["pairs"],
         )
 
     @classmethod
     def side_by_side(cls, solutions: Sequence[Solution]) -> Solution:
         """The channels of each in turn."""
-        entries = np.concatenate([solution._entries for solution in solutions])
         counts = np.array([len(solution._statistics) for solution in solutions])
-        lengths = [len(solution._entries) for solution in solutions]
-        entries[:, _CHANNEL] += np.repeat(counts.cumsum() - counts, lengths)
-        return cls(np.concatenate([solution._statistics for solution in solutions]), entries)
+
+        def joined(tables: list[Floats], channel: int) -> Floats:
+            table = np.concatenate(tables)
+            table[:, channel] += np.repeat(counts.cumsum() - counts, list(map(len, tables)))
+            return table
+
+        return cls(
+            np.concatenate([solution._statistics for solution in solutions]),
+            joined([solution._entries for solution in solutions], _CHANNEL),
+            joined([solution.pairs for solution in solutions], _PAIR_CHANNEL),
+        )
 
     @classmethod
     def chosen(cls, solutions: Sequence[Solution], choice: Indices) -> Solution:
         """Each channel's part of the solution that it chose."""
         statistics = [solutions[i]._statistics[channel] for channel, i in enumerate(choice)]
-        entries = [
-            solutions[i]._entries[choice[solutions[i].channel] == i]
-            for i in np.unique(choice).tolist()
-        ]
-        return cls(np.array(statistics), np.concatenate(entries))
+        entries, pairs = [], []
+        for i in np.unique(choice).tolist():
+            own = solutions[i]
+            entries.append(own._entries[choice[own.channel] == i])
+            pairs.append(own.pairs[choice[own.pairs[:, _PAIR_CHANNEL].astype(np.intp)] == i])
+        return cls(np.array(statistics), np.concatenate(entries), np.concatenate(pairs))

@@ -52,7 +52,7 @@ def solve(
         for goal, totals in zip(goals, log.sum(axis=0), strict=True):
             figures = map("{}={:.10g}".format, driver.LOG_FIELDS, totals, strict=True)
             _LOGGER.debug("%s: %s", Method(goal.method).name.lower(), ", ".join(figures))
-    return [Solution(*pair) for pair in tables]
+    return [Solution(*each) for each in tables]
 
 
 def select_model(

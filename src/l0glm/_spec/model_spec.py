@@ -34,6 +34,7 @@ class ModelSpec:
     is_bounded: bool = False  #: some coefficients had to be nonnegative
     encoding: Encoding | None = None
     n_clusters: int | None = None
+    response_names: tuple[str, ...] | None = None  #: of y's columns
     ridge: float = 0.0
 
     @property
@@ -47,6 +48,10 @@ class ModelSpec:
 
     def names_of(self, columns: Iterable[int]) -> list[str]:
         return [f"x{j}" if self.names is None else self.names[j] for j in columns]
+
+    def channel_labels(self) -> list[object]:
+        """Their names if y had some, or else their numbers."""
+        return list(self.response_names or range(self.n_channels))
 
     def sample_sizes(self, criterion: Criterion) -> Floats:
         """The n that this criterion uses: one per channel, or one for all."""

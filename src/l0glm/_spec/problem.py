@@ -23,9 +23,9 @@ from .._base.checks import (
 )
 from .._base.containers import collected
 from .._core.problem.task import Task
-from .._data.labels import check_aligned, declared_levels
+from .._data.labels import check_aligned, declared_levels, response_names
 from .._data.readers import read_matrix
-from .._data.responses import Response
+from .._data.responses import Response, looks_like_survival
 from .columns import per_column, resolve_blocks, resolve_bounds, resolve_start
 from .model_spec import ModelSpec
 from .options import DEFAULTS, FitOptions
@@ -43,7 +43,14 @@ class Problem:
         intercept, has_baseline = flag(options["intercept"], "intercept"), self.family.has_baseline
         self.matrix = read_matrix(X, intercept=intercept or has_baseline)
         offset, cluster, dispersion = options["offset"], options["cluster"], options["dispersion"]
-        self._read_rows(*map(collected, (y, options["weights"], options["frequency"], offset)))
+        y = collected(y)
+        self._read_rows(y, *map(collected, (options["weights"], options["frequency"], offset)))
+        is_default = isinstance(family, str) and self.family.name == "gaussian"
+        if is_default and looks_like_survival(self.response.values):
+            raise ValueError(
+                'y looks like survival times and events: pass family="cox" or, if its columns '
+                "really are Gaussian channels, family=l0glm.families.Gaussian()"
+            )
         self.cluster = None if cluster is None else self._number_clusters(collected(cluster), y)
         blocks = resolve_blocks(self.matrix, options["always_include"], options["groups"])
         nonnegative = per_column(options["nonnegative"], "nonnegative", self.matrix)
@@ -71,6 +78,7 @@ class Problem:
             is_bounded=self.bounded is not None,
             encoding=self.matrix.encoding,
             n_clusters=None if self.cluster is None else int(self.cluster.max()) + 1,
+            response_names=response_names(y),
             ridge=number(options["ridge"], "ridge", 0),
         )
         self.task = Task(

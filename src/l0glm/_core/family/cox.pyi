@@ -10,4 +10,6 @@ class Cox(Family):
         tie_ends: NDArray[np.intp],
         stratum_ends: NDArray[np.intp],
         efron: bool,
+        last_ties: NDArray[np.intp] | None = None,
     ) -> None: ...
+    def schoenfeld(self, x: NDArray[np.float64], out: NDArray[np.float64]) -> None: ...

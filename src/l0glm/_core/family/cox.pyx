@@ -3,8 +3,11 @@
 from libc.math cimport INFINITY, exp, isfinite, log
 
 from ..base.memory cimport address
-from ..base.vmath cimport dot, index, total, vexp, vlog, zero
+from ..base.vmath cimport dot, index, smallest, total, vexp, vlog, zero
 from .family cimport Family, Response
+from .spans cimport Spans
+
+cdef double LEAST_RISK = 1e-150  # a smaller denominator has no square
 
 # The events of one stratum at one time. Efron's l-th of d denominators is the risk set's sum
 # less the share f = l / d of the events' own; sums run over l, times the events' mean weight.
@@ -27,6 +30,9 @@ cdef class Cox(Family):
 
     `order` lists the rows that way, `tie_ends` where each run ends, and `stratum_ends` after
     which run each stratum ends. Rows that are never at risk of an event are left out.
+
+    With late entry, `last_ties` has the last run in which each sorted row is at risk. Nothing is
+    then carried from run to run: `spans` adds each row to the runs after its own.
     """
 
     cdef tuple _arrays
@@ -41,8 +47,12 @@ cdef class Cox(Family):
     cdef double* centred
     cdef double* denominators
     cdef double* term_weights
+    cdef Spans spans  # None without late entry
+    cdef double* by_tie  # what `spans` reads and writes, like the next
+    cdef double* by_row
 
-    def __init__(self, order, tie_ends, stratum_ends, bint efron):
+    def __init__(self, order, tie_ends, stratum_ends, bint efron, const index[:] last_ties=None):
+        cdef index g, i
         self._arrays = order, tie_ends, stratum_ends
         self.order = <index*>address(order, sizeof(index))
         self.tie_ends = <index*>address(tie_ends, sizeof(index))
@@ -50,6 +60,13 @@ cdef class Cox(Family):
         self.n_sorted, self.n_extras = len(order), len(tie_ends)
         self.efron, self.is_stratified = efron, len(stratum_ends) > 1
         self.coupled = self.has_own_intercept = self.is_canonical = self.can_separate = True
+        if last_ties is not None:
+            self.spans = Spans(self.n_sorted, self.n_extras)
+            self.doubles(&self.by_tie, self.n_extras)
+            self.doubles(&self.by_row, self.n_sorted)
+            for g in range(self.n_extras):
+                for i in range(self.tie_ends[g - 1] if g else 0, self.tie_ends[g]):
+                    self.spans.set_row(i, g + 1, last_ties[i])
 
     cdef int bind(self, Response response) except -1 nogil:
         cdef index g, i = 0, row, n_terms = 0
@@ -88,7 +105,10 @@ cdef class Cox(Family):
         for g in range(self.n_extras):
             if g == self.stratum_ends[stratum]:
                 stratum, shift = stratum + 1, -INFINITY
-            before = shift
+            if self.spans is not None and shift == -INFINITY:  # one shift serves the stratum
+                for i in range(self.start_of(g), self.start_of(self.stratum_ends[stratum])):
+                    shift = max(shift, eta[self.order[i]])
+            before = shift if self.spans is None else -INFINITY
             for i in range(self.start_of(g), self.ties[g].end):
                 self.risk[i] = eta[self.order[i]]
                 shift = max(shift, self.risk[i])
@@ -103,14 +123,27 @@ cdef class Cox(Family):
             self.risk[i] *= self.response.weight[self.order[i]]
         return result
 
+    cdef inline double carried(self, index g, double at_risk) noexcept nogil:
+        """The part of a risk set's sum that rows of earlier runs make up."""
+        return at_risk * self.ties[g].carry if self.spans is None else self.by_tie[g]
+
+    cdef void add_over_spans(self, double factor, double* out) noexcept nogil:
+        """Each row's risk, times `by_tie` summed over the runs after its own."""
+        cdef index i
+        self.spans.sum_times(self.by_tie, self.by_row)
+        for i in range(self.n_sorted):
+            out[self.order[i]] += factor * self.risk[i] * self.by_row[i]
+
     cdef index set_ties(self) noexcept nogil:
         """Sums over the risk sets. Returns the number of denominators."""
         cdef double at_risk = 0, failing, share, inverse, weighted
         cdef index term = 0, g, i, step
         cdef Tie* tie
+        if self.spans is not None:
+            self.spans.sum_rows(self.risk, self.by_tie)
         for g in range(self.n_extras):
             tie = &self.ties[g]
-            at_risk, failing = at_risk * tie.carry, 0
+            at_risk, failing = self.carried(g, at_risk), 0
             for i in range(self.start_of(g), tie.end):
                 at_risk += self.risk[i]
                 failing += self.event[i] * self.risk[i]
@@ -139,6 +172,13 @@ cdef class Cox(Family):
                 self.weight[row] = self.risk[i] * (hazard - self.event[i] * self.ties[g].relief)
                 self.score[row] = self.event[i] * self.response.weight[row] - self.weight[row]
             hazard *= self.ties[g].carry
+        if self.spans is not None:
+            if smallest(self.denominators, n_terms) < LEAST_RISK:
+                return INFINITY
+            for g in range(self.n_extras):
+                self.by_tie[g] = self.ties[g].hazard
+            self.add_over_spans(1, self.weight)
+            self.add_over_spans(-1, self.score)
         vlog(self.denominators, self.denominators, n_terms)
         loglik -= dot(self.term_weights, self.denominators, n_terms)
         return -2 * loglik if isfinite(loglik) else INFINITY
@@ -149,9 +189,13 @@ cdef class Cox(Family):
         cdef Tie* tie
         for row in range(self.response.n):
             out[row] = self.weight[row] * x[row]
+        if self.spans is not None:
+            for i in range(self.n_sorted):
+                self.by_row[i] = self.risk[i] * x[self.order[i]]
+            self.spans.sum_rows(self.by_row, self.by_tie)
         for g in range(self.n_extras):
             tie = &self.ties[g]
-            at_risk, failing = at_risk * tie.carry, 0
+            at_risk, failing = self.carried(g, at_risk), 0
             for i in range(self.start_of(g), tie.end):
                 term = self.risk[i] * x[self.order[i]]
                 at_risk += term
@@ -165,6 +209,10 @@ cdef class Cox(Family):
             for i in range(self.start_of(g), tie.end):
                 out[self.order[i]] -= self.risk[i] * (pull - self.event[i] * tie.push)
             pull *= tie.carry
+        if self.spans is not None:
+            for g in range(self.n_extras):
+                self.by_tie[g] = self.ties[g].pull
+            self.add_over_spans(-1, out)
 
     cdef void centre_strata(self, double* x) noexcept nogil:
         cdef index stratum = 0, first = 0, end, i
@@ -194,6 +242,15 @@ cdef class Cox(Family):
             for i in range(self.start_of(g), self.ties[g].end):
                 row = self.order[i]
                 out[row] += self.event[i] * self.response.weight[row] * (x[row] - self.ties[g].mean)
+
+    def schoenfeld(self, const double[::1] x, double[::1] out):
+        """Each event's x less the mean of its risk set, as last evaluated. Other rows get 0."""
+        cdef index g, i
+        self.curve(&x[0], &out[0])
+        out[:] = 0
+        for g in range(self.n_extras):
+            for i in range(self.start_of(g), self.ties[g].end):
+                out[self.order[i]] = self.event[i] * (x[self.order[i]] - self.ties[g].mean)
 
     cdef void extras(self, double* out) noexcept nogil:
         """The logarithm of each event time's step in the baseline cumulative hazard."""

@@ -68,10 +68,10 @@ cdef class Run(Workspace):
         self.indices(&self.finished, self.threads)
         memset(self.finished, 0, self.threads * sizeof(index))
 
-    cdef entries(self, index reported):
+    cdef tables(self, index reported):
         cdef void** reports = self.reports + reported * self.threads
-        tables = [(<Report>reports[thread]).table() for thread in range(self.threads)]
-        return tables[0] if self.threads == 1 else np.concatenate(tables)
+        tables = [(<Report>reports[thread]).tables() for thread in range(self.threads)]
+        return tables[0] if self.threads == 1 else map(np.concatenate, zip(*tables))
 
     cdef double n_finished(self):
         return sum([self.finished[k] for k in range(self.threads)]) / <double>self.n_goals
@@ -142,7 +142,7 @@ cdef int solve_item(void* run, index item, int thread) except -1 nogil:
 
 
 def solve(Task task, list goals, int threads, progress=None, log=None):
-    """Returns, for each reported goal, its statistics (channels x Statistic) and entries.
+    """Returns, for each reported goal, its statistics (channels x Statistic), entries and pairs.
 
     `progress` is called now and then with the number of finished channels, fractions too.
     `log` is filled if given: supports x goals x LOG_FIELDS.
@@ -156,4 +156,4 @@ def solve(Task task, list goals, int threads, progress=None, log=None):
             run.execute()
     finally:
         run.watch._on_tick = None  # it refers to the run, whose memory should go at once
-    return [(statistics[goal], run.entries(goal)) for goal in range(run.n_reported)]
+    return [(statistics[goal], *run.tables(goal)) for goal in range(run.n_reported)]

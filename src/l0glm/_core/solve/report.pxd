@@ -29,10 +29,19 @@ cpdef enum Field:  # of one column in a model; its coefficients and their covari
     DOUBT  # why the guard vetoed the column, which then is not in the model
     N_FIELDS
 
+cpdef enum Pair:  # of two columns in a model; the covariances between their coefficients follow
+    PAIR_CHANNEL
+    FIRST_COLUMN
+    SECOND_COLUMN
+    N_PAIR_FIELDS
+
 
 cdef class Report(Workspace):
     cdef double* entries
     cdef index n_entries, entry_size
+    cdef double* pairs
+    cdef index n_pairs, pair_size
+    cdef double* _solved
     cdef char* _diverges
     cdef double* _scratch
     cdef double* _square
@@ -48,4 +57,5 @@ cdef class Report(Workspace):
     cdef int _covariance(
         self, Channel channel, index place, bint by_sandwich, double* out
     ) except -1 nogil
+    cdef int _write_pairs(self, Channel channel, bint by_sandwich, index n_solved) except -1 nogil
     cdef int _write_losses(self, Channel channel, double* entry) except -1 nogil

@@ -19,6 +19,9 @@ cdef double FLAT = 1e-11
 cdef double FIRM = 4  # a coefficient with a higher z^2 is finite, however flat an outlier makes it
 cdef double SATURATED = 1e-9  # a row with less curvature per unit weight is fitted perfectly
 cdef double WEAK_PRIOR = 1 / 2.5**2  # precision, per standardised coefficient
+# A whole covariance is kept only where it costs little beside the fit.
+cdef double MOST_COVARIANCES = 1 << 20, MOST_INFLUENCES = 1 << 24
+cdef index MOST_BANDED = 100  # columns
 
 
 def weak_prior() -> float:
@@ -60,6 +63,23 @@ cdef int find_variances(Channel channel, double ridge, double* out) except -1 no
     return 0
 
 
+cdef bint keeps_pairs(Channel channel, bint by_sandwich) noexcept nogil:
+    cdef double size = channel.newton.size
+    cdef index units = channel.working.task.n_clusters or channel.working.n_rows
+    return (
+        size * size * channel.working.task.n_channels <= MOST_COVARIANCES
+        and not (by_sandwich and size * units > MOST_INFLUENCES)
+        and not (channel.newton.direct.banded and size > MOST_BANDED)
+    )
+
+
+cdef object table_of(const double* rows, index count, index size):
+    table = np.empty((count, size))
+    if count:
+        copy(rows, <double*>address(table, sizeof(double)), table.size)
+    return table
+
+
 cdef inline double* coefficients_of(double* entry) noexcept nogil:
     return entry + <index>N_FIELDS
 
@@ -69,13 +89,14 @@ cdef class Report(Workspace):
 
     def __init__(self, index width):
         self.entry_size = <index>N_FIELDS + width + width * width
+        self.pair_size = <index>N_PAIR_FIELDS + width * width
         self._sandwich = Sandwich()
 
-    def table(self):
-        entries = np.empty((self.n_entries, self.entry_size))
-        if self.n_entries:
-            copy(self.entries, <double*>address(entries, sizeof(double)), entries.size)
-        return entries
+    def tables(self):
+        return (
+            table_of(self.entries, self.n_entries, self.entry_size),
+            table_of(self.pairs, self.n_pairs, self.pair_size),
+        )
 
     cdef int describe(self, Model model, Channel channel, double* statistics) except -1 nogil:
         """Leaves the channel's own fit as it is. The working set's prior must be off."""
@@ -203,11 +224,20 @@ cdef class Report(Workspace):
         cdef double* first = self.entries + self.n_entries * self.entry_size
         cdef double* entry
         cdef double scale, inverse
+        cdef bint has_pairs = keeps_pairs(channel, by_sandwich)
+        cdef index n_solved = 1, part = width * channel.newton.size
+        if by_sandwich or (has_pairs and channel.newton.direct.banded):
+            n_solved = count
+        self.doubles(&self._solved, has_pairs * n_solved * part)
         channel.newton.factorise_at_optimum()
-        for a in range(count if by_sandwich else 1):
+        for a in range(n_solved):
             entry = first + a * self.entry_size
             self._covariance(channel, a, by_sandwich, coefficients_of(entry) + width)
+            if has_pairs:
+                copy(self._scratch + part, self._solved + a * part, part)
         channel.newton.direct.invert()
+        if has_pairs:
+            self._write_pairs(channel, by_sandwich, n_solved)
         for a in range(count):
             entry = first + a * self.entry_size
             source = channel.working.source[channel.newton.columns[a]]
@@ -260,10 +290,43 @@ cdef class Report(Workspace):
         for t in range(width):
             channel.newton.direct.solve(solved + t * size)
         if by_sandwich:
-            return self._sandwich.covariance(channel, solved, out)
+            return self._sandwich.covariance(channel, solved, width, out)
         for t in range(width):
             for s in range(width):
                 out[s + t * width] = dot(self._scratch + s * size, solved + t * size, size)
+        return 0
+
+    cdef int _write_pairs(self, Channel channel, bint by_sandwich, index n_solved) except -1 nogil:
+        """`_solved` has what `_covariance` solved for the first `n_solved` columns."""
+        cdef index width = channel.working.width, count = channel.newton.count
+        cdef index size = channel.newton.size, a, b, i, j, first, second
+        cdef const double* scale = channel.working.survey.scale
+        cdef double* pair
+        cdef double value
+        self.doubles(&self.pairs, (self.n_pairs + count * (count - 1) // 2) * self.pair_size)
+        if by_sandwich:
+            self.doubles(&self._square, size * size)
+            self._sandwich.covariance(channel, self._solved, size, self._square)
+        for a in range(count):
+            first = channel.working.source[channel.newton.columns[a]]
+            for b in range(a + 1, count):
+                second = channel.working.source[channel.newton.columns[b]]
+                pair = self.pairs + self.n_pairs * self.pair_size
+                pair[<int>PAIR_CHANNEL] = channel.number
+                pair[<int>FIRST_COLUMN], pair[<int>SECOND_COLUMN] = first, second
+                self.n_pairs += 1
+                pair += <index>N_PAIR_FIELDS
+                for i in range(a * width, (a + 1) * width):
+                    for j in range(b * width, (b + 1) * width):
+                        if by_sandwich:
+                            value = self._square[i * size + j]
+                        elif a < n_solved:
+                            value = self._solved[i * size + j] * scale[second]
+                        else:
+                            value = channel.newton.direct.inverse_entry(i, j)
+                            value *= scale[first] * scale[second]
+                        pair[0] = value
+                        pair += 1
         return 0
 
     cdef int _write_losses(self, Channel channel, double* entry) except -1 nogil:

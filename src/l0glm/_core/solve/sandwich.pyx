@@ -6,23 +6,25 @@ d = c' inverse(H) u is the influence of a unit whose score is u.
 
 from libc.math cimport NAN, sqrt
 
-from ..base.vmath cimport dot, index, total, zero
+from ..base.vmath cimport dot, total, zero
 from ..family.family cimport repeats_of
 
 
 cdef class Sandwich(Workspace):
-    cdef int covariance(self, Channel channel, const double* solved, double* out) except -1 nogil:
-        """At Newton's point. `solved` has inverse(H) c for each of `width` combinations."""
+    cdef int covariance(
+        self, Channel channel, const double* solved, index count, double* out
+    ) except -1 nogil:
+        """At Newton's point. `solved` has inverse(H) c for each of `count` combinations."""
         cdef index n = channel.family.response.n, width = channel.working.width, s, t, i
         cdef const index* cluster = channel.working.task.cluster
         cdef index units = channel.working.task.n_clusters if cluster else n
         self.doubles(&self._rows, (width + 1) * n)
-        self.doubles(&self._influence, (width + 1) * units)
+        self.doubles(&self._influence, (count + 1) * units)
         cdef double* contribution = self._rows + width * n
-        cdef double* present = self._influence + width * units
-        zero(self._influence, (width + 1) * units)
-        channel.working.team.poll()
-        for t in range(width):
+        cdef double* present = self._influence + count * units
+        zero(self._influence, (count + 1) * units)
+        for t in range(count):
+            channel.working.team.poll()
             channel.newton.curvature.predict(
                 channel.newton.columns, channel.newton.count, solved + t * channel.newton.size,
                 NULL, self._rows,
@@ -37,11 +39,11 @@ cdef class Sandwich(Workspace):
                 else:
                     present[i] = repeats_of(&channel.family.response, i)
                     self._influence[t * units + i] = contribution[i] / sqrt(present[i])
-        cdef double count = total(present, units)
-        cdef double factor = count / (count - 1) if count > 1 else NAN
-        for t in range(width):
-            for s in range(width):
-                out[s + t * width] = factor * dot(
+        cdef double n_present = total(present, units)
+        cdef double factor = n_present / (n_present - 1) if n_present > 1 else NAN
+        for t in range(count):
+            for s in range(t + 1):
+                out[s + t * count] = out[t + s * count] = factor * dot(
                     self._influence + s * units, self._influence + t * units, units
                 )
         return 0

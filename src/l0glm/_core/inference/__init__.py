@@ -1,0 +1,1 @@
+"""What a finished fit says: its quadratic model, and intervals given selection."""
