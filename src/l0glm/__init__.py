@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import criteria, families
+from ._api.best_subsets import Subsets, best_subsets
 from ._api.fit import fit, nnpois
 from ._api.formula import from_formula
 from ._api.select import select
@@ -19,7 +20,9 @@ __all__ = [
     "Fit",
     "FitOptions",
     "Stability",
+    "Subsets",
     "Tuning",
+    "best_subsets",
     "criteria",
     "families",
     "fit",

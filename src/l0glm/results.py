@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import criteria, families
 from ._base.checks import Floats, Indices, whole_number
+from ._base.warnings import warn
 from ._report import coefficients, pickling, plots, predict
 from ._report import scores as _scores
 from ._report.fitted_problem import FittedProblem
@@ -18,6 +19,7 @@ from ._run.solver import report_failures, warn_of_few_clusters
 from ._spec.columns import default_names
 from ._spec.options import FitOptions, check_options, shows_options
 from ._spec.problem import Problem
+from ._spec.provability import obstacle
 
 __all__ = ["Fit"]
 
@@ -231,6 +233,17 @@ class Fit:
         return _read_only(np.unique(self._record.solution.column[self._record.solution.doubt > 0]))
 
     @property
+    def proved(self) -> Any:
+        """Per channel: whether `method="exact"` has proved that no subset is better."""
+        return self._per_channel(self._record.solution.gap == 0)
+
+    @property
+    def gap(self) -> Any:
+        """Per channel: a certified bound on how much lower the criterion could be. It is 0 if
+        `proved`, and infinite if nothing is known."""
+        return self._per_channel(self._record.solution.gap)
+
+    @property
     def at_limit(self) -> Any:
         """Per channel: whether the model has `max_features`, or the default cap cut it short."""
         return self._per_channel(self._record.at_limit)
@@ -323,4 +336,6 @@ class Fit:
 def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution) -> Fit:
     report_failures(problem.spec, solution)
     warn_of_few_clusters(problem.spec, criterion)
+    if problem.method == "exact" and (reason := obstacle(problem)):
+        warn(reason)
     return Fit(FitRecord.of(problem, criterion, solution))

@@ -84,6 +84,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     start: ArrayLike | None = None
     relaxed: bool = True
     method: str = "auto"
+    time_limit: float | None = 60.0
     gamma: float = 2.0
     n_threads: int | None = None
     progress: bool | None = None

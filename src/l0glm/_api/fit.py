@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from .. import criteria, families
 from .._base.checks import flag
 from .._base.containers import is_dask_array
-from .._run.progress import Progress
+from .._run.progress import GapProgress, Progress
 from .._run.solver import select_model
 from .._run.threads import resolve_threads
 from .._spec.options import FitOptions, check_options, shows_options
@@ -82,13 +82,17 @@ def fit(
         If False, the coefficients are adaptive ridge's shrunk ones on the same support.
     method
         "auto" is a local search. "adaptive_ridge" is the published algorithm, on a standardised
-        copy of all columns.
+        copy of all columns. "exact" goes on from the local search to prove the best subset:
+        see `Fit.proved` and `Fit.gap`.
+    time_limit
+        The seconds after which "exact" stops with the best model so far. None for no limit.
     gamma
         Adaptive ridge's exponent.
     n_threads
         By default `OMP_NUM_THREADS`, or else all that the process's affinity and CPU quota allow.
     progress
-        Whether to show a bar over channels. By default, for long runs in a terminal or notebook.
+        Whether to show a bar over channels, or a proof's closing gap. By default, for long runs in
+        a terminal or notebook.
     """
     check_options(options, fit)
     criterion, threads = criteria.resolve(penalty), resolve_threads(options.get("n_threads"))
@@ -99,7 +103,11 @@ def fit(
             return fit_by_chunk(X, y, family, criterion, options)
         y = cast(Any, y).compute()
     problem = Problem(X, y, family, options)
-    with Progress(options.get("progress"), problem.spec.n_supports, "channel") as bar:
+    wanted, n_supports = options.get("progress"), problem.spec.n_supports
+    is_proof = problem.method == "exact"
+    with (
+        GapProgress(wanted, problem) if is_proof else Progress(wanted, n_supports, "channel") as bar
+    ):
         solution = select_model(problem, criterion, threads, bar.update)
     return make_fit(problem, criterion, solution)
 

@@ -44,6 +44,9 @@ def pack(fit: FitRecord) -> State:
 def unpack(state: State) -> FitRecord:
     if state["format"] > _FORMAT:
         raise ValueError("this Fit was saved by a later release of l0glm: upgrade to open it")
+    if "gap" not in state["solution"]:  # nothing was ever proved
+        gap = np.full(len(state["solution"]["is_valid"]), np.inf)
+        state = state | {"solution": state["solution"] | {"gap": gap}}
     if "pairs" not in state["solution"]:
         state = _without_pairs(state)
     if state["format"] <= 2:

@@ -122,7 +122,15 @@ def _status(fit: FitRecord) -> list[str]:
         if np.any(flags):
             where = f" (channels {_listed(np.flatnonzero(flags).tolist())})"
             notes.append(note + where * fit.spec.has_channels + ".")
-    return notes + _guard_notes(fit)
+    return notes + _proof_notes(fit) + _guard_notes(fit)
+
+
+def _proof_notes(fit: FitRecord) -> list[str]:
+    gap = fit.solution.gap.max()
+    if gap == 0:
+        among = " among the columns that are not vetoed" * bool(fit.solution.doubt.any())
+        return [f"The subset's rank{among} is proved."]
+    return [f"Not proved: the criterion could be up to {gap:.3g} lower."] * bool(gap < math.inf)
 
 
 def _guard_notes(fit: FitRecord) -> list[str]:

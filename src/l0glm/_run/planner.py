@@ -11,6 +11,7 @@ from .._base.checks import Indices
 from .._core.problem.task import Dispersion, Goal, Limit, Method
 from .._spec.objective import Objective, pilot_of
 from .._spec.problem import Problem
+from .._spec.provability import is_concave, lacks_bounds
 from ..criteria import Constant, Criterion, Setting
 
 _PRICED_TOGETHER = 32  # model sizes
@@ -66,6 +67,11 @@ class Planner:
         self._blocks = problem.spec.blocks
         self.most_columns = math.inf
         self._is_wide = False
+        self._proves = problem.method == "exact" and not lacks_bounds(problem)
+        if self._proves:
+            problem.task.set_proofs(
+                problem.time_limit, is_concave(problem.family, problem.spec.link)
+            )
         if problem.max_features is not None:
             self.caps = np.array([min(problem.max_features, self._blocks.n_columns)], float)
             return
@@ -77,7 +83,7 @@ class Planner:
         columns = np.minimum(np.where(p >= rows, rows // 2, p), spare)
         self.caps = columns // problem.block_sizes[0]
         self.most_columns = columns.min()
-        self._is_wide = bool(2 * p > rows.min())
+        self._is_wide = bool(2 * p > rows.min()) and not self._proves
 
     def goal(
         self,
@@ -87,18 +93,21 @@ class Planner:
         limit: Limit | None = None,
         blocks: Indices | None = None,
         reported: bool = True,
+        cap: float = math.inf,
+        n_best: int | None = None,
     ) -> Goal:
         """By default with the problem's own method and cap."""
         problem = self._problem
+        proves = self._proves and method is None
         if method is None:
-            method = Method.SEARCH if problem.method == "auto" else Method.ADAPTIVE_RIDGE
+            method = Method.ADAPTIVE_RIDGE if problem.method == "adaptive_ridge" else Method.SEARCH
         if limit is None:
             limit = Limit.DEFAULT if problem.max_features is None else Limit.GIVEN
         most_columns = math.inf if method in (Method.REFIT, Method.KEEP) else self.most_columns
         return Goal(
             _Price(problem, objective.criterion, most_columns),
             objective.sample_sizes,
-            self.caps,
+            np.minimum(self.caps, cap),
             method,
             objective.dispersion,
             known_dispersion=objective.known_dispersion,
@@ -107,6 +116,7 @@ class Planner:
             ridge=objective.ridge,
             blocks=blocks,
             reported=reported,
+            n_best=int(proves) if n_best is None else n_best,
             level=objective.guard_level,
             n_candidates=problem.spec.p,
             tests_dispersion=objective.tests_dispersion,
@@ -122,13 +132,25 @@ class Planner:
         """The goals whose last one finds this objective's model."""
         problem, criterion = self._problem, objective.criterion
         is_capped = problem.max_features is not None and self.caps[0] < self._blocks.n_selectable()
-        if criterion == NO_PENALTY and problem.method == "auto" and not is_capped:
+        is_searched = problem.method != "adaptive_ridge" and not self._proves
+        if criterion == NO_PENALTY and is_searched and not is_capped:
             if not objective.ridge:
                 self._refuse_underdetermined()
             return [self.goal(objective, Method.REFIT)]
         if not self._is_wide or criterion.safeguards.resists_saturation:
             return [self.goal(objective)]
         return self._with_default_cap(objective)
+
+    def best_few(self, objective: Objective, count: int) -> list[Goal]:
+        """A proof that ranks so many models, and a goal for each of the runners-up."""
+        count = min(count, 1 << min(self._blocks.n_selectable(), 62))
+        return [self.goal(objective, n_best=count)] + [self.goal(objective, Method.RUNNER_UP)] * (
+            count - 1
+        )
+
+    def each_size(self, objective: Objective) -> list[Goal]:
+        most = min(int(self.caps.max()), self._blocks.n_selectable())
+        return [self.goal(objective, cap=size) for size in range(most + 1)]
 
     def _with_default_cap(self, objective: Objective) -> list[Goal]:
         """On wide data a weak penalty runs to a saturated model, so the default criterion's

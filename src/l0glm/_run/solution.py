@@ -38,6 +38,7 @@ class Solution:
     pearson: Floats
     assumed_dispersion: Floats  #: the one that selection used
     value: Floats  #: what selection minimised, guards included, up to a constant of the data
+    gap: Floats  #: how much lower `value` could be: 0 if proved, infinite if unknown
     size: Floats  #: selected blocks
     cap: Floats  #: the most that were allowed
 

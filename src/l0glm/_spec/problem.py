@@ -37,7 +37,8 @@ class Problem:
     def __init__(self, X: object, y: object, family: object, options: FitOptions) -> None:
         options = DEFAULTS | options
         self.family, link = families.resolve(family, options["link"])
-        self.method = one_of(options["method"], "method", ("auto", "adaptive_ridge"))
+        self.method = one_of(options["method"], "method", ("auto", "exact", "adaptive_ridge"))
+        self.time_limit = _seconds(options["time_limit"])
         most, n_candidates = options["max_features"], options["n_candidates"]
         self.max_features = None if most is None else whole_number(most, "max_features", 0)
         intercept, has_baseline = flag(options["intercept"], "intercept"), self.family.has_baseline
@@ -274,6 +275,11 @@ class Problem:
         pairs = fingerprints + 1j * self.y
         present = np.broadcast_to(self.present, pairs.shape)
         return np.array([len(np.unique(a[b])) for a, b in zip(pairs, present, strict=True)], float)
+
+
+def _seconds(time_limit: object) -> float:
+    is_unlimited = time_limit is None or (isinstance(time_limit, float) and time_limit == np.inf)
+    return np.inf if is_unlimited else number(time_limit, "time_limit", 0)
 
 
 def _n_distinct(values: Floats) -> int:

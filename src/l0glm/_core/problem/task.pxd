@@ -7,6 +7,7 @@ cpdef enum Method:
     ADAPTIVE_RIDGE
     REFIT  # the goal's blocks
     KEEP  # the previous goal's support
+    RUNNER_UP  # the next of the best few that the last proof has ranked
     FORWARD  # adds to it, up to the cap
 
 cpdef enum Dispersion:
@@ -49,6 +50,7 @@ cdef class Goal:
     cdef const index* blocks
     cdef index n_blocks
     cdef readonly bint reported
+    cdef index n_best
 
 
 cdef class Task:
@@ -75,6 +77,9 @@ cdef class Task:
     cdef index band_length, window
     cdef double gamma
     cdef bint relaxed
+    cdef double time_limit
+    cdef bint is_concave
+    cdef readonly double open_gap  # of a proof that is running
 
     cdef Response response(self, index channel) noexcept nogil
     cdef bint may_use(self, index channel, index column) noexcept nogil

@@ -29,6 +29,7 @@ cdef class Goal:
     tests_dispersion: whether the report looks for overdispersion.
     by_sandwich: whether covariances come from the clusters' scores, or else the rows'.
     blocks: the support, for REFIT.
+    n_best: how many supports a proof should rank after the search; 0 for no proof.
     reported: False for a goal that only informs the next.
     """
 
@@ -37,7 +38,7 @@ cdef class Goal:
         known_dispersion=None,
         Limit limit=DEFAULT, double prior=0, blocks=None, bint reported=True,
         double level=0, double n_candidates=1, bint tests_dispersion=False, bint by_sandwich=False,
-        double ridge=0,
+        double ridge=0, index n_best=0,
     ):
         self._arrays = []
         self.price, self.method, self.dispersion, self.limit = price, method, dispersion, limit
@@ -45,6 +46,7 @@ cdef class Goal:
         self.caps = by_channel(self._arrays, caps)
         self.known_dispersion = by_channel(self._arrays, known_dispersion)
         self.prior, self.ridge, self.reported = prior, ridge, reported
+        self.n_best = n_best
         self.level, self.n_candidates = level, n_candidates
         self.tests_dispersion, self.by_sandwich = tests_dispersion, by_sandwich
         self.blocks = <index*>hold(self._arrays, blocks, sizeof(index))
@@ -97,6 +99,10 @@ cdef class Task:
 
     def set_ridge(self, double gamma, bint relaxed):
         self.gamma, self.relaxed = gamma, relaxed
+
+    def set_proofs(self, double time_limit, bint is_concave):
+        """The seconds that all of a run's proofs may take, and whether refits are global."""
+        self.time_limit, self.is_concave = time_limit, is_concave
 
     cdef Response response(self, index channel) noexcept nogil:
         return Response(

@@ -14,6 +14,7 @@ cdef class Minimiser:
         if model.working.task.band_order:
             self.windows = Windows(model)
         self.by_ridge, self._prior = RidgeSearch(self.local_search), WeakPrior(model)
+        self.exact = BranchAndBound(self.local_search)
 
     cdef int forget(self, bint keep_working_set) except -1 nogil:
         """After a change of response, of the family's weights or of the barred columns."""
@@ -47,6 +48,10 @@ cdef class Minimiser:
                 thorough and rise > max(HEAVY, HEAVY_SHARE * self.model.first.deviance)
             )
         return 0
+
+    cdef int prove(self) except -1 nogil:
+        """After `select`, under the prior as that has left it."""
+        return self._run(self.exact, True)
 
     cdef int _apply_method(self, Goal goal, bint thorough) except -1 nogil:
         if not self.start(goal):

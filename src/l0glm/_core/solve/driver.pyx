@@ -18,10 +18,11 @@ import numpy as np
 cdef enum:
     BATCH_ENTRIES = 1 << 22  # columns or rows, times the channels that share their first pass
     LEAST_BATCH = 18  # channels
-    LOGGED = 9
+    LOGGED = 10
 
 LOG_FIELDS = (
-    "value", "lower_bound", "size", "working_blocks", "scans", "refits", "moves", "kicks", "vetoes"
+    "value", "lower_bound", "size", "working_blocks", "scans", "refits", "moves", "kicks", "vetoes",
+    "nodes",
 )
 
 
@@ -31,7 +32,7 @@ cdef void write_log(Solver solver, double* out) noexcept nogil:
     out[2] = solver.model.support.count
     out[3] = solver.working.n_blocks - solver.working.n_mandatory
     out[4], out[5], out[6], out[7] = counters.scans, counters.refits, counters.moves, counters.kicks
-    out[8] = solver.vetoes.count
+    out[8], out[9] = solver.vetoes.count, solver.minimiser.exact.nodes
 
 
 cdef class Run(Workspace):

@@ -11,6 +11,7 @@ cpdef enum Statistic:  # of one goal in one channel; the family's extras follow
     PEARSON
     ASSUMED_DISPERSION  # the one that selection used
     VALUE  # the criterion that selection minimised, up to a constant of the data
+    GAP  # how much lower that could be; infinite if nothing has been proved
     SIZE
     CAP
     CONVERGED

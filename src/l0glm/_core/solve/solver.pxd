@@ -7,6 +7,7 @@ from ..problem.task cimport Goal, Task
 from ..problem.working_set cimport WorkingSet
 from ..search.local_search cimport LocalSearch
 from ..search.minimiser cimport Minimiser
+from .proofs cimport Proofs
 from .report cimport Report
 from .vetoes cimport Vetoes
 
@@ -21,6 +22,7 @@ cdef class Solver(Workspace):
     cdef Minimiser minimiser
     cdef LocalSearch local_search
     cdef Vetoes vetoes
+    cdef Proofs proofs
     cdef bint _wants_pilot
     cdef double* _row_weight
 

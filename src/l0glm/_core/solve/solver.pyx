@@ -6,9 +6,11 @@ from ..base.threads cimport Team, Watch
 from ..base.vmath cimport add_scaled, zero
 from ..model.channel cimport Channel
 from ..model.model cimport Counters
-from ..problem.task cimport BEYOND_CHANCE, KEEP, PREVIOUS_SIZE, REFIT, SAME, SEARCH, of_channel
+from ..problem.task cimport (
+    BEYOND_CHANCE, KEEP, PREVIOUS_SIZE, REFIT, RUNNER_UP, SAME, SEARCH, of_channel,
+)
 from .dispersion cimport set_dispersion
-from .report cimport AT_CAP, CAP, IS_VALID, SIZE, VALUE, WANTS_MORE
+from .report cimport AT_CAP, CAP, GAP, IS_VALID, SIZE, VALUE, WANTS_MORE
 
 from ..design.dense_panel import DensePanel
 from ..design.sparse_panel import SparsePanel
@@ -37,6 +39,7 @@ cdef class Solver(Workspace):
         self.model = Model(self.working, task.n_channels if task.shared_support else 1)
         self.minimiser = Minimiser(self.model)
         self.local_search, self.vetoes = self.minimiser.local_search, Vetoes(self.minimiser)
+        self.proofs = Proofs(self.vetoes)
 
     cdef int fit_intercept(self, index first_channel) except -1 nogil:
         """Fits what needs no X, or the mandatory columns too if they are there already."""
@@ -98,6 +101,8 @@ cdef class Solver(Workspace):
 
     cdef int pursue(self, Goal goal) except -1 nogil:
         cdef bint is_first = self.model.penalty.goal == NULL
+        if goal.method == RUNNER_UP:
+            return self.proofs.take_next()
         self.vetoes.lift()
         self.model.counters = Counters(0, 0, 0, 0)
         self._set_objective(goal)
@@ -105,7 +110,8 @@ cdef class Solver(Workspace):
             self._start_from_user()
         if self._wants_pilot and (is_first or goal.method == REFIT):
             self.minimiser.select_by_pilot(goal)
-        return self.vetoes.select(goal)
+        self.vetoes.select(goal)
+        return self.proofs.prove(goal)
 
     cdef int _set_objective(self, Goal goal) except -1 nogil:
         cdef index cap = <index>of_channel(goal.caps, self.model.first.number)[0], c
@@ -154,6 +160,7 @@ cdef class Solver(Workspace):
             row = statistics + (<Channel>self.model.channels[c]).number * stride
             row[<int>VALUE], row[<int>SIZE] = self.model.value, self.model.support.count
             row[<int>CAP], row[<int>WANTS_MORE] = self.minimiser.cap, wants_more
+            row[<int>GAP] = self.proofs.gap
             row[<int>AT_CAP] = self.model.support.count >= self.minimiser.cap
             if self.model.value < INFINITY:
                 report.describe(self.model, <Channel>self.model.channels[c], row)

@@ -1,0 +1,1 @@
+"""Branch and bound: proofs that no support is better."""
