@@ -43,6 +43,12 @@ packages = {
     'memory',
     'threads',
   ],
+  'peaks': [
+    'baseline',
+    'refiner',
+    'scene',
+    'window',
+  ],
   'design': [
     'callback',
     'dense',
