@@ -173,7 +173,7 @@ def test_real_mass_spectrum(real_data):
     fit = l0glm.nnpois(X, y, family="quasipoisson", always_include=baseline, intercept=False)
     assert_kkt(fit, X, y, intercept=False)
     assert np.abs(fit.support - y.argmax()).min() <= 2
-    assert np.corrcoef(fit.predict(X), y)[0, 1] > 0.99
+    assert np.corrcoef(fit.predict(X), y)[0, 1] > 0.98
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import sparse
+from scipy import signal, sparse
 
 import l0glm
 from simulation import design
@@ -131,7 +131,22 @@ def test_the_misfit_of_a_strong_line_hides_no_distant_peak(family, height, rng):
 def test_misfit_does_not_sink_the_intercept(rng):
     mean = 20 + 5e4 * np.exp(-0.5 * ((np.arange(1000) - 100) / 2.85) ** 2)
     fit = l0glm.fit(blur(1000), rng.poisson(mean), nonnegative=True)
-    assert 100 in fit.support and len(fit.support) < 5 and fit.intercept > 0
+    assert fit.support.tolist() == [100] and fit.intercept > 0
+
+
+@pytest.mark.parametrize("family", ["poisson", "quasipoisson", "gaussian"])
+@pytest.mark.parametrize("kind", ["smoothed", "autoregressive", "gain"])
+def test_correlated_noise_and_gain_breed_no_peaks(kind, family, rng):
+    noise = {
+        "smoothed": np.convolve(rng.poisson(100, 2002), np.ones(3), "valid"),
+        "autoregressive": 1000 + signal.lfilter([1], [1, -0.76], rng.normal(0, 30, 2000)),
+        "gain": 8 * rng.poisson(20, 2000),
+    }[kind]
+    X = blur(2000)
+    assert not len(l0glm.nnpois(X, noise, family=family).support)
+    y = noise + np.rint(8 * noise.std() * np.exp(-0.5 * ((np.arange(2000) - 700) / 3) ** 2))
+    (peak,) = l0glm.nnpois(X, y, family=family).support
+    assert abs(peak - 700) <= 1
 
 
 def test_a_veto_is_named_and_stored(one_outlier):

@@ -15,6 +15,7 @@ _REACH = {(1, False): 2.5, (1, True): 5.0, (2, False): 1.5, (2, True): 2.5}  # b
 _WIDTH_DOUBT = 0.4  # the prior standard deviation of the log width, about the user's
 _MOST_FACTOR, _LONGEST_STEP = 6, 0.3  # of the width over the user's; of its logarithm
 _SHAPE_CHARGE = 10  # for a tail, or a term of the width's drift
+_LEAST_INFORMATION = 30  # on the log width: with less, the shape would adapt to noise
 _LARGE_TAIL = 0.1
 _DISCORDANT = 2  # times the typical misfit, from which a line counts for less
 _LINE_REACH = 1.5  # widths
@@ -27,6 +28,9 @@ def update_shape(model: Model, with_tails: bool) -> float:
     data, shape = model.readings, model.shape
     reach = _REACH[data.n_axes, with_tails]
     places, sizes, products = model.refiner.survey(shape.changes(with_tails, reach), DENSITY, reach)
+    if products[:, 0, 0].sum() < _LEAST_INFORMATION and not model.drift.any():
+        model.width_variance = 1 / (products[:, 0, 0].sum() + _WIDTH_DOUBT**-2)
+        return 0.0
     if not len(places):
         model.drift, model.widths[:] = np.zeros_like(model.drift), data.widths
         return 0.0

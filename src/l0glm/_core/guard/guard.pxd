@@ -46,7 +46,6 @@ cdef class Guard(Workspace):
 
     cdef int prepare(self, Goal goal) except -1 nogil
     cdef int judge(self, index block, Verdict* verdict) except -1 nogil
-    cdef bint _has_background(self, Channel channel) noexcept nogil
     cdef int _measure_rows(self, Channel channel) except -1 nogil
     cdef int _measure_signal(self, Channel channel, index c) except -1 nogil
     cdef double _find_step(self, Channel channel, index block) except? -1 nogil

@@ -80,7 +80,7 @@ cdef class Guard(Workspace):
             return False
         self.model.anchor()
         self.doubles(&self._direction, n * self.working.width)
-        if not self._has_background(self.model.first):
+        if not self.units.has_background(self.model.first):
             return False
         self.doubles(&self._factors, n * channels)
         self.doubles(&self._residuals, n * channels)
@@ -95,18 +95,6 @@ cdef class Guard(Workspace):
         for c in range(channels if self._banded else 0):
             self._measure_signal(<Channel>self.model.channels[c], c)
         return True
-
-    cdef bint _has_background(self, Channel channel) noexcept nogil:
-        """False if the means are valid only through the members, which then cannot be chance."""
-        if channel.usable[0] or not channel.family.has_invalid_predictors:
-            return True
-        channel.newton.curvature.predict(
-            self.working.all_columns, self.working.n_mandatory, channel.coef,
-            channel.newton.offset, self._direction,
-        )
-        return channel.family.evaluate(self._direction) < INFINITY and (
-            channel.family.is_possible(self._direction)
-        )
 
     cdef int _measure_rows(self, Channel channel) except -1 nogil:
         """Finds what `_is_beyond_doubt` needs."""

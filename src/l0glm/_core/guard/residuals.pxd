@@ -1,6 +1,7 @@
 from ..base.memory cimport Workspace
 from ..base.vmath cimport index
 from ..family.family cimport Family
+from ..model.channel cimport Channel
 from ..problem.task cimport Task
 
 
@@ -15,6 +16,7 @@ cdef class Units(Workspace):
     cdef double* _scratch
 
     cdef int read_rows(self, Family family, const double* direction, bint linear) except -1 nogil
+    cdef int has_background(self, Channel channel) except -1 nogil
     cdef int pool_clusters(self) except -1 nogil
     cdef double standardise(
         self, bint is_even, double rank, double* factors, double* residuals
@@ -25,6 +27,7 @@ cdef class Units(Workspace):
     cdef double mean_information(self) noexcept nogil
     cdef double mean_square(self) noexcept nogil
     cdef int find_local_squares(self, double* out) except -1 nogil
+    cdef double peak_square(self, const double* local, double* error) noexcept nogil
     cdef void _read_classes(
         self, Family family, const double* direction, bint linear
     ) noexcept nogil

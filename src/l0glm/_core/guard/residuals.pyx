@@ -5,11 +5,13 @@ from libc.math cimport INFINITY, sqrt
 from ..base.vmath cimport (
     add_scaled, copy, dot, fill, largest, position, total, vectorised, weighted_dot, zero,
 )
+from ..design.design cimport Nonzeros
 from ..family.family cimport repeats_of
 
 cdef double MOST_PROPORTIONAL = 0.95  # so that a unit with next to no information stays quiet
 cdef int FEW_UNITS = 3
 cdef double MOST_INFLATED = 3
+cdef index PEAKS_PER_WINDOW = 16  # that are sampled: about three to a width
 cdef double MISFIT = 5  # times the typical square, from which a stretch of a signal is atypical
 
 
@@ -108,6 +110,19 @@ cdef class Units(Workspace):
         for i in range(n):
             self.direction[i] = sqrt(lengths[i]) if alignment[i] > 0 else -sqrt(lengths[i])
             self.score[i] = self.contribution[i] / self.direction[i] if lengths[i] else 0
+
+    cdef int has_background(self, Channel channel) except -1 nogil:
+        """False if the means are valid only through the members, which then cannot be chance."""
+        if channel.usable[0] or not channel.family.has_invalid_predictors:
+            return True
+        self.doubles(&self._scratch, channel.working.n_rows * channel.working.width)
+        channel.newton.curvature.predict(
+            channel.working.all_columns, channel.working.n_mandatory, channel.coef,
+            channel.newton.offset, self._scratch,
+        )
+        return channel.family.evaluate(self._scratch) < INFINITY and (
+            channel.family.is_possible(self._scratch)
+        )
 
     cdef int pool_clusters(self) except -1 nogil:
         """A cluster has its rows' sums, and their mean direction."""
@@ -222,6 +237,32 @@ cdef class Units(Workspace):
                     total(self.counts + first, end - first) + 1e-300
                 ), min(reach // 4, n - i))
         return 0
+
+    cdef double peak_square(self, const double* local, double* error) noexcept nogil:
+        """The mean square of the banded columns' z, leaving out atypical stretches of `local`.
+
+        Unlike the rows' mean square, it holds their correlation. `error` is its relative one.
+        """
+        cdef index step = max(self.task.window // PEAKS_PER_WINDOW, 1), position = 0, e, row
+        cdef double bar = MISFIT * typical_square(local, self.n), squares = 0, count = 0, sample = 0
+        cdef double score, variance, worst, spacing = <double>step * self.n / self.task.band_length
+        cdef Nonzeros peak
+        while position < self.task.band_length:
+            peak = self.task.design.nonzeros_of(self.task.band_order[position])
+            score = variance = worst = 0
+            for e in range(peak.count):
+                row = peak.rows[e]
+                score += peak.values[e] * self.counts[row] * self.score[row]
+                variance += peak.values[e] ** 2 * self.counts[row] * self.information[row]
+                worst = max(worst, local[row])
+            if variance > 0 and worst <= bar:
+                squares, count = squares + score * score / variance, count + 1
+                sample += min(spacing * dot(peak.values, peak.values, peak.count) / (
+                    total(peak.values, peak.count) ** 2 + 1e-300
+                ), 1.0)
+            position += step
+        error[0] = sqrt(2 / (sample + 1e-300))
+        return squares / max(count, 1)
 
 
 cdef double typical_square(const double* local, index n) noexcept nogil:

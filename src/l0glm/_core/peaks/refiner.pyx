@@ -14,7 +14,7 @@ cdef double SPLIT = 0.25  # widths by which the halves start from the centre
 cdef double BROADENED = 1.5  # the z of a peak's excess width from which a split is tried
 cdef double SECURE = 5  # times the charge: with such a Wald statistic no drop is tried
 cdef double PROMISING = 0.25  # of the charge: with a lower score statistic no entry is tried
-cdef double CHOICE = 2  # per channel that may pick the better of two peaks in nearly one place
+cdef double CHOICE = 1  # per channel that may pick the better of two peaks in nearly one place
 cdef double UNDAMPED = 1e-10
 
 
@@ -230,6 +230,11 @@ cdef class Refiner(Workspace):
         if merges and own > 0:
             centres[1].down += (centres[0].down - centres[1].down) * own / (own + other)
             centres[1].across += (centres[0].across - centres[1].across) * own / (own + other)
+        self.window.guess.count -= 1
+        centres[0] = centres[self.window.guess.count]
+        for c in range(self.channels):
+            heights[c * MOST_PEAKS] = heights[c * MOST_PEAKS + self.window.guess.count]
+            heights[c * MOST_PEAKS + self.window.guess.count] = 0
         return self._keep_if_below(value)
 
     cdef bint _try_split(self, double value) noexcept nogil:

@@ -17,6 +17,8 @@ cdef class DispersionSearch(Workspace):
     cdef int select(self, Goal goal) except -1 nogil
     cdef bint _is_guarded_signal(self, Goal goal) noexcept nogil
     cdef double _typical_share(self, Channel channel) except? -1 nogil
+    cdef double _allow_for_correlation(self, Channel channel, double dispersion) except? -1 nogil
+    cdef int _test_correlation(self, Goal goal) except -1 nogil
     cdef int _discount_misfit(self, Goal goal) except -1 nogil
     cdef int _update_dispersion(self, Channel channel, Goal goal) except -1 nogil
     cdef int _select_as_quasi(self, Goal goal) except -1 nogil

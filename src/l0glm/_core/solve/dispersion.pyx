@@ -17,6 +17,7 @@ cdef enum:
 cdef double SKEWED = 1.1, MOST_SKEWED = 5  # Pearson's dispersion over deviance's
 cdef double ROUGH_DISPERSION = 1.5  # what a quick search of a long Poisson signal can leave
 cdef double INFLATED = 0.8  # the typical share below which misfit matters
+cdef double CORRELATED = 1.3, CORRELATED_Z = 2.5  # a peak's dispersion over the rows', and its test
 cdef index ROWS_PER_BLOCK = 5  # see `_finds_masked_effects`
 cdef double MASKING_ROWS = 20, LOW_SHARE = 0.01
 cdef index PROBED_BLOCKS = 3, ENOUGH_POSITIVES = 40  # see `_hides_strong_effects`
@@ -101,14 +102,43 @@ cdef class DispersionSearch(Workspace):
             present += self._local_squares[i] > 0
         return typical_square(self._local_squares, n) * present / squares if squares > 0 else 1
 
+    cdef double _allow_for_correlation(self, Channel channel, double dispersion) except? -1 nogil:
+        """That of a peak-shaped sum of the rows that `_typical_share` read, if clearly higher."""
+        cdef double error, of_peaks = self._units.peak_square(self._local_squares, &error)
+        if of_peaks > dispersion * max(CORRELATED, 1 + CORRELATED_Z * error):
+            if self._units.has_background(channel):
+                return of_peaks * (1 + min(error, 1.0))
+        return dispersion
+
+    cdef int _test_correlation(self, Goal goal) except -1 nogil:
+        """Counts that were smoothed can have the family's variance, and yet vary more in sums."""
+        cdef bint found = False
+        cdef index c
+        for c in range(self.model.n_channels if self._is_guarded_signal(goal) else 0):
+            self._typical_share(<Channel>self.model.channels[c])
+            if self._allow_for_correlation(<Channel>self.model.channels[c], 1) > 1:
+                (<Channel>self.model.channels[c]).is_quasi = found = True
+        return found
+
     cdef int _discount_misfit(self, Goal goal) except -1 nogil:
-        """Selects again if a few stretches of a signal have inflated the estimated dispersion."""
-        cdef double share = 1, level = self.model.first.coef[0]
+        """Selects again if the estimated dispersion is not the one that a peak meets.
+
+        A few stretches of a signal can inflate it, and correlation can make it too low.
+        """
+        cdef bint is_off = False
+        cdef double share, dispersion, excess, level = self.model.first.coef[0]
         cdef double reach = sqrt(present_dispersion(self.model.first))
         cdef index c
         for c in range(self.model.n_channels if self.model.value < INFINITY else 0):
-            share = min(share, self._typical_share(<Channel>self.model.channels[c]))
-        if share > INFLATED:
+            share = self._typical_share(<Channel>self.model.channels[c])
+            dispersion = share * (<Channel>self.model.channels[c]).pearson_dispersion(
+                (<Channel>self.model.channels[c]).eta, &excess
+            )
+            dispersion = max(dispersion, least_of(<Channel>self.model.channels[c]))
+            is_off |= share <= INFLATED or dispersion < self._allow_for_correlation(
+                <Channel>self.model.channels[c], dispersion
+            )
+        if not is_off:
             return 0
         for c in range(self.model.n_channels):
             (<Channel>self.model.channels[c]).is_quasi = True
@@ -131,6 +161,9 @@ cdef class DispersionSearch(Workspace):
                     self._typical_share(channel) * channel.pearson_dispersion(channel.eta, &excess),
                     least_of(channel),
                 ))
+                dispersion = self._allow_for_correlation(
+                    channel, max(dispersion, floor_of(channel, goal))
+                )
             dispersion = max(dispersion, floor_of(channel, goal))
         channel.fix_dispersion(dispersion, 10 * channel.family.resolution)
         return channel.is_quasi
@@ -142,7 +175,7 @@ cdef class DispersionSearch(Workspace):
         overfitted, so this comes down from above. Else it starts from the model that treats the
         deviance as a sum of squares, which lets masked effects in.
         """
-        cdef bint banded = self.model.working.task.band_order != NULL
+        cdef bint banded = self.model.working.task.band_order != NULL, any_quasi
         cdef index c
         if not self.minimiser.start(goal):
             return 0
@@ -166,11 +199,10 @@ cdef class DispersionSearch(Workspace):
         if goal.level and goal.method == SEARCH and not banded and self._finds_masked_effects(goal):
             self._test(goal, 1)
             self._find_fixed_point(goal, True)
-        if (
-            banded and goal.dispersion == GUARDED and self.model.value < INFINITY
-            and self._test(goal, 1)
-        ):
-            self._find_fixed_point(goal, True)
+        if banded and goal.dispersion == GUARDED and self.model.value < INFINITY:
+            any_quasi = self._test(goal, 1)
+            if self._test_correlation(goal) or any_quasi:
+                self._find_fixed_point(goal, True)
         return 0
 
     cdef bint _test(self, Goal goal, double least) noexcept nogil:
