@@ -11,7 +11,7 @@ project(
 py = import('python').find_installation(pure: false)
 
 skipped = ['_core', '__pycache__']
-foreach package : ['_api', '_base', '_data', '_report', '_resample', '_run', '_spec']
+foreach package : ['_api', '_base', '_data', '_peaks', '_report', '_resample', '_run', '_spec']
   skipped += package / '__pycache__'
 endforeach
 install_subdir(

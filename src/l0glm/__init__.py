@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from . import criteria, families
 from ._api.best_subsets import Subsets, best_subsets
+from ._api.deconvolve import deconvolve, deconvolve_image
 from ._api.fit import fit, nnpois
 from ._api.formula import from_formula
 from ._api.select import select
@@ -13,17 +14,21 @@ from ._api.tune import Tuning, tune
 from ._run.solver import ConvergenceWarning
 from ._spec.options import FitOptions
 from .criteria import preset_lambda
+from .peaks import Peaks
 from .results import Fit
 
 __all__ = [
     "ConvergenceWarning",
     "Fit",
     "FitOptions",
+    "Peaks",
     "Stability",
     "Subsets",
     "Tuning",
     "best_subsets",
     "criteria",
+    "deconvolve",
+    "deconvolve_image",
     "families",
     "fit",
     "from_formula",

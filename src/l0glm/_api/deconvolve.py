@@ -162,7 +162,7 @@ def deconvolve_image(
         return np.broadcast_to(array, stack.shape)
 
     def flat(values: Floats, frame: int) -> Floats:
-        return values[frame].reshape(1, -1).copy()
+        return np.array(values[frame]).reshape(1, -1)
 
     all_weights, known = _read_weights(weights, spread), _read_baseline(baseline, spread, is_counts)
     dispersions = _read_dispersion(dispersion, len(stack), "frame")

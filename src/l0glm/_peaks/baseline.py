@@ -19,7 +19,8 @@ def _floor(readings: Readings, dispersion: Floats) -> Floats | float:
     one_count = dispersion / readings.weights.mean()
     level = np.minimum(readings.y.mean(axis=1), one_count)
     sparse = np.maximum((readings.y > 0).mean(axis=1), 1 / readings.y.shape[1])
-    return (_LEAST_SHARE * np.maximum(level, one_count * sparse) * np.sqrt(sparse))[:, None]
+    floor: Floats = _LEAST_SHARE * np.maximum(level, one_count * sparse) * np.sqrt(sparse)
+    return floor[:, None]
 
 
 def rough_baseline(readings: Readings, dispersion: Floats) -> Floats:

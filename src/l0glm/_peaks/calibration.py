@@ -116,7 +116,9 @@ def measure_lines(model: Model) -> Lines:
         excess = precision * (y - mean) ** 2 - expected * left * (precision > 0)
         scale = (trust * precision * size**2).sum() + 1e-300
         slack = 2 * np.sqrt(2 * (trust**2).sum() * expected)
-        rows.append(((trust * excess).sum() / scale, slack / scale, excess.sum(), y.size * expected))
+        rows.append(
+            ((trust * excess).sum() / scale, slack / scale, excess.sum(), y.size * expected)
+        )
     excess, slack, totals, sizes = np.reshape(rows, (-1, 4)).T
     return Lines(excess, slack, float(totals.sum() / np.sqrt(2 * sizes.sum() + 1e-300)))
 

@@ -67,7 +67,9 @@ class Model:
     def place(self, centres: Floats, heights: Floats) -> None:
         """Draws these peaks afresh, at the present shape, widths and baseline."""
         quietest = self.noise.of_peaks * self.readings.variance(self.baseline.min(axis=1))
-        contrast = np.ptp(self.readings.y, axis=1) / np.sqrt(quietest / self.readings.weights.mean())
+        contrast = np.ptp(self.readings.y, axis=1) / np.sqrt(
+            quietest / self.readings.weights.mean()
+        )
         self.reach = self.shape.reach(float(np.clip(_UNSEEN / (contrast.max() + 1), 1e-8, 1e-3)))
         self.mean[:] = self.baseline
         tables = (table_of(values, self.reach) for values in (self.shape.values, self.shape.slope))

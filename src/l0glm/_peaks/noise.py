@@ -71,9 +71,7 @@ def reading_dispersion(readings: Readings, mean: Floats, trusted: Mask, n_fitted
     return _bounded(readings, estimate, np.maximum(used.sum(axis=1), 1.0))
 
 
-def peak_dispersion(
-    of_readings: Floats, scores: Floats, clear: Mask, independent: float
-) -> Floats:
+def peak_dispersion(of_readings: Floats, scores: Floats, clear: Mask, independent: float) -> Floats:
     """From the scores of peaks at the places that are clear of fitted ones.
 
     Each place counts for `independent` of a sample.

@@ -87,8 +87,10 @@ def _complete(model: Model, with_tails: bool) -> bool:
         model.update_baseline()
         model.update_noise()
         model.reweigh()
-        if changes <= len(model.scene.peaks()[0]) // 100 and gain < _SETTLED and _is_near(
-            model.noise.of_peaks, noise
+        if (
+            changes <= len(model.scene.peaks()[0]) // 100
+            and gain < _SETTLED
+            and _is_near(model.noise.of_peaks, noise)
         ):
             break
     model.refiner.revise(False)

@@ -120,7 +120,7 @@ class Shape:
 
     @cached_property
     def slope(self) -> Floats:
-        return np.gradient(self.values, 1 / DENSITY)
+        return np.asarray(np.gradient(self.values, 1 / DENSITY))
 
     @property
     def widening(self) -> Floats:

@@ -15,12 +15,19 @@ _WIDE_RANGE = 200  # the highest peak over the typical baseline, from which axes
 
 def _figure(figure: Figure | None, size: tuple[float, float]) -> Figure:
     if figure is None:
-        figure = import_extra("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
+        figure = import_extra("matplotlib.pyplot", "plot").figure(
+            figsize=size, layout="constrained"
+        )
     return figure
 
 
 def plot_spectrum(
-    x: Floats, data: Floats, baseline: Floats, fitted: Floats, centres: Floats, figure: Figure | None
+    x: Floats,
+    data: Floats,
+    baseline: Floats,
+    fitted: Floats,
+    centres: Floats,
+    figure: Figure | None,
 ) -> Figure:
     figure = _figure(figure, (10, 5))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
@@ -34,7 +41,9 @@ def plot_spectrum(
     bottom.axhline(0, color="C0", linewidth=0.8)
     if baseline.min() > 1 and fitted.max() > _WIDE_RANGE * np.median(baseline) / 4:
         top.set_yscale("log")
-        bottom.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(np.median(abs(residuals)) + 1)))
+        bottom.set_yscale(
+            "symlog", linthresh=10 ** np.ceil(np.log10(np.median(abs(residuals)) + 1))
+        )
     top.set_ylabel("y")
     top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)
     bottom.set(xlabel="x", ylabel="residual", xlim=(x[0], x[-1]))

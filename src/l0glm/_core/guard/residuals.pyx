@@ -243,12 +243,12 @@ cdef class Units(Workspace):
 
         Unlike the rows' mean square, it holds their correlation. `error` is its relative one.
         """
-        cdef index step = max(self.task.window // PEAKS_PER_WINDOW, 1), position = 0, e, row
+        cdef index step = max(self.task.window // PEAKS_PER_WINDOW, 1), place = 0, e, row
         cdef double bar = MISFIT * typical_square(local, self.n), squares = 0, count = 0, sample = 0
         cdef double score, variance, worst, spacing = <double>step * self.n / self.task.band_length
         cdef Nonzeros peak
-        while position < self.task.band_length:
-            peak = self.task.design.nonzeros_of(self.task.band_order[position])
+        while place < self.task.band_length:
+            peak = self.task.design.nonzeros_of(self.task.band_order[place])
             score = variance = worst = 0
             for e in range(peak.count):
                 row = peak.rows[e]
@@ -260,7 +260,7 @@ cdef class Units(Workspace):
                 sample += min(spacing * dot(peak.values, peak.values, peak.count) / (
                     total(peak.values, peak.count) ** 2 + 1e-300
                 ), 1.0)
-            position += step
+            place += step
         error[0] = sqrt(2 / (sample + 1e-300))
         return squares / max(count, 1)
 

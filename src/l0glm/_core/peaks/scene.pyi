@@ -1,7 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-
 class Scene:
     def __init__(
         self,
@@ -14,10 +13,20 @@ class Scene:
         is_counts: bool,
     ) -> None: ...
     def load(
-        self, shape: NDArray[np.float64], slope: NDArray[np.float64], density: float, centres: NDArray[np.float64], heights: NDArray[np.float64]
+        self,
+        shape: NDArray[np.float64],
+        slope: NDArray[np.float64],
+        density: float,
+        centres: NDArray[np.float64],
+        heights: NDArray[np.float64],
     ) -> None: ...
     def peaks(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
     def draw(self, table: NDArray[np.float64], density: float) -> NDArray[np.float64]: ...
     def correlate(
-        self, table: NDArray[np.float64], density: float, centres: NDArray[np.float64], scores: NDArray[np.float64], information: NDArray[np.float64]
+        self,
+        table: NDArray[np.float64],
+        density: float,
+        centres: NDArray[np.float64],
+        scores: NDArray[np.float64],
+        information: NDArray[np.float64],
     ) -> NDArray[np.float64]: ...

@@ -51,7 +51,9 @@ cdef class Window(Workspace):
         cdef double gap, most = NEIGHBOURLY * self.scene.width_at(centre)
         cdef index row, column, peak, j
         self.n_members = 0
-        for row in range(min(box.top, self.scene.n_rows - 1), min(box.bottom + 1, self.scene.n_rows)):
+        for row in range(
+            min(box.top, self.scene.n_rows - 1), min(box.bottom + 1, self.scene.n_rows)
+        ):
             for column in range(
                 min(box.left, self.scene.n_columns - 1), min(box.right + 1, self.scene.n_columns)
             ):
