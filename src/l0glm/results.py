@@ -167,6 +167,23 @@ class Fit:
         return None if values is None else self._per_channel(values)
 
     @property
+    def heritability(self) -> float | None:
+        """The kinship's share of the variance that the columns leave, by REML; else None."""
+        return self._record.spec.heritability
+
+    @property
+    def pairs(self) -> Indices:
+        """From `interactions`: the two columns of each selected product, ascending. (k, 2)."""
+        products = self._record.spec.products
+        return _read_only(np.empty((0, 2), np.intp) if products is None else products.pairs)
+
+    @property
+    def origins(self) -> Floats:
+        """For each of `pairs`, what is taken off its two columns before they are multiplied."""
+        products = self._record.spec.products
+        return _read_only(np.empty((0, 2)) if products is None else products.origins)
+
+    @property
     def event_times(self) -> Floats | None:
         """For Cox: the sorted distinct times of events, where survival curves step."""
         events = self._record.event_times
@@ -253,6 +270,7 @@ class Fit:
         X: object,
         *,
         offset: ArrayLike | None = None,
+        covariates: object = None,
         kind: Literal["response", "link", "class", "survival"] = "response",
         times: ArrayLike | None = None,
         strata: ArrayLike | None = None,
@@ -267,6 +285,8 @@ class Fit:
         offset
             Added to the linear predictor: a value per row, one number, or a frame's column name.
             A fit that had one needs one, and 0 gives rates. A formula's own column is the default.
+        covariates
+            Those of these rows, if the fit had some. By default a frame X is searched for them.
         kind
             "response": the mean; class probabilities for multinomial and ordinal; for Cox, the
             hazard relative to a row at the training means. "link": the linear predictor, which
@@ -278,7 +298,7 @@ class Fit:
             For "survival", each row's stratum if the fit had strata. A formula's own column is the
             default.
         """
-        return predict.predict(self._record, X, offset, kind, times, strata)
+        return predict.predict(self._record, X, offset, kind, times, strata, covariates)
 
     @shows_options()
     def summary(
@@ -300,8 +320,9 @@ class Fit:
         max_rows
             None shows all.
         family, fit_options
-            With X and y: the fit's `weights`, `frequency`, `offset` and `nonnegative`, and its
-            `family` if that had strata. Columns that a formula's fit named are read from X.
+            With X and y: the fit's `weights`, `frequency`, `offset`, `covariates`, `kinship` and
+            `nonnegative`, and its `family` if that had strata. Columns that a formula's fit named
+            are read from X.
         """
         check_options(fit_options, Fit.summary)
         if (X is None) != (y is None) or (X is None and (fit_options or family is not None)):
@@ -319,7 +340,7 @@ class Fit:
         channel: int = 0,
         ax: Any = None,
     ) -> Any:
-        """Draws the coefficients, and returns the axes.
+        """Draws the coefficients, and returns the axes. Those of a PLINK file go by chromosome.
 
         Given X and y, it draws one channel's y and fitted mean by row instead, with each selected
         column as a spike at its apex.
@@ -330,6 +351,8 @@ class Fit:
             raise TypeError(
                 "plot takes X and y together, offset and channel only with them, and ax by keyword"
             )
+        if self._record.spec.variants is not None and self._record.coef.ndim == 1:
+            return plots.plot_genome(self._record, ax)
         return plots.plot_coefficients(self._record, ax)
 
 

@@ -105,9 +105,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         cluster: ArrayLike | None = None,
+        covariates: object = None,
+        kinship: object = None,
     ) -> Self:
         """Selects and fits. Whole-number `sample_weight` acts as repeating the rows."""
         by_row: dict[str, Any] = {"offset": offset, "cluster": cluster}
+        by_row |= {"covariates": covariates, "kinship": kinship}
         y = collected(y)
         data = self._read(X, y, sample_weight=sample_weight, **by_row)
         weights = _row_weights(sample_weight, data.shape[0])
@@ -148,7 +151,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         )
 
     def _predict(
-        self, X: object, kind: Literal["response", "link", "class"], offset: ArrayLike | None
+        self,
+        X: object,
+        kind: Literal["response", "link", "class"],
+        offset: ArrayLike | None,
+        covariates: object,
     ) -> np.ndarray:
         check_is_fitted(self)
         X, encoding = _held(X), self.result_._record.spec.encoding
@@ -156,7 +163,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         X = validate_data(
             self, X, reset=False, skip_check_array=is_encoded, accept_sparse=["csr", "csc"]
         )
-        return self.result_.predict(X, kind=kind, offset=offset)
+        return self.result_.predict(X, kind=kind, offset=offset, covariates=covariates)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -263,12 +270,14 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def _target(self, y: object, present: Mask) -> _Target:
         return _numbers(y, self.family)
 
-    def predict(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
+    def predict(
+        self, X: object, offset: ArrayLike | None = None, covariates: object = None
+    ) -> np.ndarray:
         """The mean response, or for Cox the relative hazard.
 
         A fit that had an offset needs one, and 0 gives rates.
         """
-        return self._predict(X, "response", offset)
+        return self._predict(X, "response", offset, covariates)
 
     def score(
         self,
@@ -276,13 +285,14 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
+        covariates: object = None,
     ) -> float:
         """R² of `predict` or, for Cox, Harrell's concordance."""
         check_is_fitted(self)
         weights = _score_weights(sample_weight)
         if self.result_.family.has_baseline:
-            return concordance(y, self._predict(X, "link", offset), weights)
-        predicted = self.predict(X, offset)
+            return concordance(y, self._predict(X, "link", offset, covariates), weights)
+        predicted = self.predict(X, offset, covariates)
         return float(r2_score(finite_floats(y, "y"), predicted, sample_weight=weights))
 
 
@@ -292,9 +302,11 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.classes_ = encode_labels(target.labels, "y")[0]
         return target
 
-    def predict(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
+    def predict(
+        self, X: object, offset: ArrayLike | None = None, covariates: object = None
+    ) -> np.ndarray:
         """The likeliest class."""
-        return self._predict(X, "class", offset)
+        return self._predict(X, "class", offset, covariates)
 
     def score(
         self,
@@ -302,27 +314,32 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
+        covariates: object = None,
     ) -> float:
         """The accuracy of `predict`."""
-        predicted, weights = self.predict(X, offset), _score_weights(sample_weight)
+        predicted, weights = self.predict(X, offset, covariates), _score_weights(sample_weight)
         return float(accuracy_score(_labels(y), predicted, sample_weight=weights))
 
-    def predict_proba(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
+    def predict_proba(
+        self, X: object, offset: ArrayLike | None = None, covariates: object = None
+    ) -> np.ndarray:
         """One column for each of `classes_`."""
-        chances = self._predict(X, "response", offset)
+        chances = self._predict(X, "response", offset, covariates)
         if chances.ndim == 1:
             return np.column_stack([1 - chances, chances])
         return chances[:, np.argsort(np.asarray(self.result_.classes))]
 
-    def decision_function(self, X: object, offset: ArrayLike | None = None) -> np.ndarray:
+    def decision_function(
+        self, X: object, offset: ArrayLike | None = None, covariates: object = None
+    ) -> np.ndarray:
         """The log-odds of the second of two classes, or else a score for each class."""
-        scores = self._predict(X, "link", offset)
+        scores = self._predict(X, "link", offset, covariates)
         if scores.ndim == 2:
             return scores if scores.shape[1] > 2 else scores[:, 1] - scores[:, 0]
         if self.result_.family.rowwise and self.result_.link == "logit":
             return scores
         tiny = np.finfo(float).eps
-        odds: Floats = special.logit(self.predict_proba(X, offset).clip(tiny, 1 - tiny))
+        odds: Floats = special.logit(self.predict_proba(X, offset, covariates).clip(tiny, 1 - tiny))
         return odds if odds.shape[1] > 2 else odds[:, 1]
 
 
@@ -407,8 +424,9 @@ class L0Selector(SelectorMixin, _ByCriterion):  # type: ignore[misc]
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
-        encoding = self.result_._record.spec.encoding
-        kept = self.support_ if encoding is None else encoding.source_of()[self.support_]
+        spec = self.result_._record.spec
+        own = self.support_[self.support_ < spec.n_own_columns]
+        kept = own if spec.encoding is None else spec.encoding.source_of()[own]
         return np.isin(np.arange(self.n_features_in_), kept)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from .. import criteria, families
 from .._base.checks import flag
 from .._base.containers import is_dask_array
+from .._run.mixed import settle
 from .._run.progress import GapProgress, Progress
 from .._run.solver import select_model
 from .._run.threads import resolve_threads
@@ -30,7 +31,7 @@ def fit(
     ----------
     X
         n rows by p columns: an array of any real or bool dtype and order, a SciPy sparse matrix,
-        a data frame, a memmap or a Dask array. It is never modified.
+        a data frame, a memmap, a Dask array or a `bed_reader.open_bed`. It is never modified.
     y
         Length n, or n × m for m channels. Binomial: 0/1, any two labels, or proportions with
         `weights` as trials. Multinomial: labels. Ordinal: numbers or an ordered categorical.
@@ -61,6 +62,12 @@ def fit(
         A label per row, for repeated measures, families or sites. Rows with one label may be
         dependent; without it all rows are taken as independent. The default's guard, standard
         errors, folds and subsamples then work by cluster.
+    covariates
+        An array or frame of further mandatory columns, such as age and sex. They are kept beside
+        X, and follow its columns in `coef`. Options with a value per column leave them out.
+    kinship
+        An n × n relatedness matrix, dense or sparse, for a Gaussian mixed model. See
+        `Fit.heritability`.
     dispersion
         The known φ, or one per channel. By default it is estimated if the family has one.
         Giving it vouches for the family, and turns the default's guard off unless there are
@@ -108,7 +115,9 @@ def fit(
     with (
         GapProgress(wanted, problem) if is_proof else Progress(wanted, n_supports, "channel") as bar
     ):
-        solution = select_model(problem, criterion, threads, bar.update)
+        problem, solution = settle(
+            problem, lambda each: select_model(each, criterion, threads, bar.update)
+        )
     return make_fit(problem, criterion, solution)
 
 

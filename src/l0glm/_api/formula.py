@@ -1,6 +1,6 @@
 """Models written as formulas."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -63,7 +63,12 @@ def read_call(
         if isinstance(value, str):
             named[name] = value
     intercept = flag(options["intercept"], "intercept") if "intercept" in options else None
-    X, y, settled = read_formula(formula, data, named, intercept, resolved.has_baseline)
+    covariates: Any = options.get("covariates")
+    listed = [covariates] if isinstance(covariates, str) else covariates
+    is_named = isinstance(listed, (list, tuple)) and all(isinstance(name, str) for name in listed)
+    X, y, settled = read_formula(
+        formula, data, named, list(listed) if is_named else None, intercept, resolved.has_baseline
+    )
     if "strata" in settled:
         family = resolved.with_strata(settled.pop("strata"))
     return X, y, family, updated(options, settled)

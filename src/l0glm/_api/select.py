@@ -1,7 +1,7 @@
 """The best of some given supports, each refitted without penalty."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, Unpack
 
@@ -13,6 +13,7 @@ from .. import criteria, families
 from .._base.checks import Floats, Indices, Mask, as_array, finite_floats, one_of
 from .._core.problem.task import Dispersion
 from .._report import scores as _scores
+from .._run.mixed import settle
 from .._run.planner import NO_PENALTY, Planner
 from .._run.progress import Progress
 from .._run.solution import Solution
@@ -56,6 +57,20 @@ def select(
     check_options(fit_options, select)
     criterion, threads = criteria.resolve(penalty), resolve_threads(fit_options.get("n_threads"))
     problem = Problem(X, y, family, fit_options)
+    if problem.mixed is not None and isinstance(candidates, Iterator):
+        candidates = list(candidates)  # they are read once for each heritability
+    choose = partial(_best, candidates, criterion, threads, fit_options.get("progress"))
+    problem, chosen = settle(problem, choose)
+    return make_fit(problem, criterion, chosen)
+
+
+def _best(
+    candidates: object,
+    criterion: criteria.Criterion,
+    threads: int,
+    progress: object,
+    problem: Problem,
+) -> Solution:
     planner, objective = Planner(problem), objective_of(problem, criterion)
     if isinstance(candidates, str):
         one_of(candidates, "candidates", ("lasso",))
@@ -75,7 +90,7 @@ def select(
             "add a smaller one, or raise max_features"
         )
 
-    with Progress(fit_options.get("progress"), len(models), "candidate") as bar:
+    with Progress(progress, len(models), "candidate") as bar:
 
         def refit(
             models: list[Indices], objective: Objective, guarded: bool = False
@@ -101,7 +116,7 @@ def select(
     chosen = Solution.from_parts(chosen.parts() | {"at_cap": chosen.size >= caps})
     if not chosen.is_valid.any():
         raise ValueError("candidates hold no model that has a valid fit and a finite criterion")
-    return make_fit(problem, criterion, chosen)
+    return chosen
 
 
 def _choose(

@@ -1,6 +1,7 @@
 """A grid of penalties, scored by a criterion or by cross-validation."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -21,6 +22,7 @@ from .._resample.grid import (
     path_goals,
 )
 from .._resample.resampler import Fold, Resampler, generator
+from .._run.mixed import settle
 from .._run.planner import Planner
 from .._run.progress import Progress
 from .._run.solution import Solution
@@ -137,6 +139,9 @@ def tune(
         X, y, family, fit_options = read_call(X, y, family, fit_options)
     threads, grid = resolve_threads(fit_options.get("n_threads")), _checked_grid(penalties)
     progress = fit_options.get("progress")
+    if fit_options.get("kinship") is not None:  # all fits share the default model's heritability
+        default = partial(select_model, criterion=criteria.EAICC(), threads=threads)
+        X = settle(Problem(X, y, family, fit_options), default)[0].matrix
     if isinstance(criterion, str) and criterion.lower() == "cv":
         data = Resampler(X, y, family, fit_options)
         return _by_folds(data, data.folds(cv, generator(random_state)), grid, threads, progress)

@@ -55,6 +55,8 @@ packages = {
     'dense_cross',
     'dense_panel',
     'design',
+    'joined',
+    'packed',
     'panel',
     'sparse',
     'sparse_panel',

@@ -41,17 +41,28 @@ _MOST_DENSE_LEVELS = 200
 
 
 def read_formula(
-    formula: str, data: object, named: dict[str, str], intercept: bool | None, has_baseline: bool
+    formula: str,
+    data: object,
+    named: dict[str, str],
+    covariates: list[str] | None,
+    intercept: bool | None,
+    has_baseline: bool,
 ) -> tuple[Matrix, ArrayLike, dict[str, object]]:
     """X, y and the options that the formula and the data settle.
 
-    `named` has the column that each per-row option names. `intercept` overrides the formula's.
+    `named` has the column that each per-row option names, and `covariates` those that are named as
+    such. `intercept` overrides the formula's.
     """
     if not is_frame(data):
         raise TypeError(f"data must be a data frame, not a {type(data).__name__}")
     data = held_frame(data, "data")
     options = {option: named_column(data, name, option) for option, name in named.items()}
-    available = [name for name in column_names(data) if name not in named.values()]
+    if covariates is not None:
+        for name in covariates:
+            named_column(data, name, "covariates")  # refuses an unknown one
+        options["covariates"] = open_frame(data)[covariates].to_native() if covariates else None
+    taken = {*named.values(), *(covariates or ())}
+    available = [name for name in column_names(data) if name not in taken]
     frame, parsed = open_frame(data), parse(formula, available)
     options["intercept"] = "1" in map(str, parsed.rhs) if intercept is None else intercept
     # A factor keeps its reference level only if no constant, nor baseline hazard, stands for it.

@@ -1,7 +1,8 @@
 """The interface through which everything reads X, whatever form it has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,17 @@ from .labels import Encoding
 type Columns = Floats | sparse.csc_array
 
 
+@dataclass(frozen=True)
+class Variants:
+    """What a PLINK file says of its columns."""
+
+    chromosomes: np.ndarray
+    positions: np.ndarray  #: in base pairs
+    alleles: np.ndarray  #: the one that is counted, and the other
+    means: Floats  #: which stand for missing calls
+    n_missing: int
+
+
 @dataclass
 class Matrix(ABC):
     """A new kind of X is a subclass, a compiled `Design`, and a line in `read_matrix`."""
@@ -22,6 +34,9 @@ class Matrix(ABC):
     names: tuple[str, ...] | None = None
     encoding: Encoding | None = None
     index: object = None  #: of a pandas frame
+    variants: Variants | None = None
+    n_beside: int = 0  #: the last columns, which are mandatory and not X's own
+    covariates: Encoding | None = None  #: of those, if the user gave any
 
     @abstractmethod
     def columns(self, indices: Indices) -> Columns:
@@ -44,9 +59,18 @@ class Matrix(ABC):
         """Whether the core centres every column."""
         return True
 
+    @property
+    def own(self) -> Matrix:
+        """X as it was given, without what is kept beside it."""
+        return self
+
     def band(self, mandatory: Indices) -> tuple[Indices, int] | None:
         """If the other columns overlap only neighbours: those by first row, and a window length."""
         return None
+
+    def labels(self) -> dict[str, Any]:
+        """The keyword fields, for a matrix that is made from this one."""
+        return {each.name: getattr(self, each.name) for each in fields(Matrix) if each.kw_only}
 
     def finite_columns(self, indices: Indices) -> Columns:
         """`columns`, or an error that says where one is missing or not finite."""
@@ -69,10 +93,12 @@ class Matrix(ABC):
         return ValueError(f"X must be finite, but is {place}")
 
 
+def dense(values: Columns) -> Floats:
+    return np.asarray(sparse.coo_array(values).toarray() if sparse.issparse(values) else values)
+
+
 def flat(values: Columns) -> Floats:
-    return np.asarray(
-        sparse.coo_array(values).toarray() if sparse.issparse(values) else values
-    ).ravel()
+    return dense(values).ravel()
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

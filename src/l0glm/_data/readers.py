@@ -5,17 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.checks import Indices
-from .._base.containers import is_dask_array
+from .._base.containers import is_dask_array, is_instance
 from .arrays import is_readable_in_place, read_array
 from .labels import Encoding, held_frame, is_frame, pandas_index
 from .matrix import Matrix
+from .plink import read_bed
 from .streamed import read_streamed
+
+
+def is_bed(X: object) -> bool:
+    return is_instance(X, "bed_reader", "open_bed")
 
 
 def read_matrix(X: object, *, compress: bool = True, intercept: bool = True) -> Matrix:
     """`intercept` says whether the model has a constant, which affects how a frame is encoded."""
     if isinstance(X, Matrix):
         return X
+    if is_bed(X):
+        return read_bed(X)
     if is_dask_array(X) or (isinstance(X, np.memmap) and not is_readable_in_place(X)):
         return read_streamed(X)
     if is_frame(X):

@@ -28,16 +28,19 @@ class FittedProblem:
     def __init__(
         self, fit: FitRecord, X: object, y: object, family: object, options: FitOptions
     ) -> None:
-        spec = fit.spec
+        spec, blocks = fit.spec, fit.spec.blocks.first(fit.spec.n_own_columns)
+        if (spec.heritability is None) != (options.get("kinship") is None):
+            raise ValueError("kinship must be given if and only if the fit had one")
         kept: FitOptions = {
             "link": spec.link, "dispersion": spec.dispersion, "intercept": spec.has_intercept,
-            "always_include": spec.blocks.mandatory, "groups": spec.blocks.group_of,
+            "always_include": blocks.mandatory, "groups": blocks.group_of,
             "shared_support": spec.shared_support, "ridge": spec.ridge,
         }  # fmt: skip
         per_row = row_arguments(fit, X, {name: options.get(name) for name in PER_ROW})
         self.fit, self.threads = fit, resolve_threads(options.get("n_threads"))
         self._options = updated(kept | options, per_row)
-        self.whole = Problem(fitted_columns(fit, X), y, family or spec.family, self._options)
+        matrix = fitted_columns(fit, X, options.get("covariates"))
+        self.whole = Problem(matrix, y, family or spec.family, self._options, spec.heritability)
         if self.whole.spec.n_channels != spec.n_channels:
             raise ValueError(f"y must have {spec.n_channels} channels, as in the fit")
         self.selected_blocks = scores.selected_blocks(spec, fit.solution)

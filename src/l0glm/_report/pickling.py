@@ -12,6 +12,8 @@ import numpy as np
 from .. import criteria, families
 from .._core.solve.report import Pair
 from .._data.labels import Encoding
+from .._data.matrix import Variants
+from .._data.products import Products
 from .._data.responses import EventTimes
 from .._run.solution import Solution
 from .._spec.columns import Blocks
@@ -21,6 +23,9 @@ from .record import FitRecord
 type State = dict[str, Any]
 
 _FORMAT = 3
+_OPTIONAL: dict[str, type] = {
+    "encoding": Encoding, "covariates": Encoding, "variants": Variants, "products": Products,
+}  # fmt: skip
 _MOST_LOG_HAZARD = 300  # at the training means; beyond it exp(Xβ), or its square, leaves the floats
 
 
@@ -32,8 +37,8 @@ def pack(fit: FitRecord) -> State:
         | {
             "family": _by_name(spec.family, families),
             "blocks": _plain(spec.blocks),
-            "encoding": spec.encoding and _plain(spec.encoding),
-        },
+        }
+        | {name: (part := getattr(spec, name)) and _plain(part) for name in _OPTIONAL},
         "criterion": _by_name(fit.penalty, criteria),
         "solution": fit.solution.parts(),
         "explicit_cap": fit.explicit_cap,
@@ -57,8 +62,9 @@ def unpack(state: State) -> FitRecord:
     nested = {
         "family": _from_name(spec["family"], families),
         "blocks": _built(Blocks, spec["blocks"]),
-        "encoding": spec["encoding"] and _built(Encoding, spec["encoding"]),
     }
+    for name, kind in _OPTIONAL.items():  # older releases had only the first
+        nested[name] = spec.get(name) and _built(kind, spec[name])
     return FitRecord(
         _built(ModelSpec, spec | nested),
         _from_name(state["criterion"], criteria),

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._base.checks import Floats, Indices, per_row, whole_number
 from .._base.extras import import_extra
-from .._data.labels import check_aligned
+from .._data.labels import check_aligned, is_frame
 from . import coefficients
 from .predict import fitted_columns, offset_for, predict
 from .record import FitRecord
@@ -76,6 +76,40 @@ def plot_coefficients(fit: FitRecord, ax: Axes | None) -> Axes:
     return ax
 
 
+def plot_genome(fit: FitRecord, ax: Axes | None) -> Axes:
+    """The variants' coefficients along the chromosomes, which keep the file's order."""
+    ax, variants = _axes(ax), fit.spec.variants
+    assert variants is not None
+    names, firsts, codes = np.unique(variants.chromosomes, return_index=True, return_inverse=True)
+    places = variants.positions.astype(float) if variants.positions.any() else np.arange(len(codes))
+    along, ends = np.empty(len(codes)), [0.0]
+    for rank, code in enumerate(np.argsort(firsts)):
+        own = codes == code
+        along[own] = ends[-1] + 0.5 + places[own] - places[own].min()
+        ends.append(along[own].max() + 0.5)
+        ax.axvspan(*ends[-2:], color="0.93" if rank % 2 else "none", linewidth=0, zorder=0)
+    middles, labels = np.convolve(ends, [0.5, 0.5], "valid"), names[np.argsort(firsts)]
+    shown = np.diff(ends) > ends[-1] / 100  # scaffolds would bury each other's labels
+    ax.set_xticks(middles[shown], map(_label, labels[shown]), parse_math=False, usetex=False)
+    ax.tick_params(axis="x", length=0, labelsize="small")
+    ax.set(xlabel="chromosome", ylabel="coefficient per allele", xlim=(0, ends[-1]))
+    chosen = fit.support[fit.support < len(codes)]
+    if not len(chosen):
+        return _say_empty(ax)
+    x, coef = along[chosen], fit.coef[chosen]
+    ax.axhline(0, color="0.6", linewidth=0.8)
+    ax.vlines(x, 0, coef)
+    ax.plot(x, coef, "o", markersize=4)
+    for i in np.argsort(-np.abs(coef))[:_MOST_IN_LEGEND]:
+        ax.annotate(
+            _label(fit.spec.names_of(chosen[[i]])[0]), (x[i], coef[i]), (0, 5 * np.sign(coef[i])),
+            textcoords="offset points", ha="center", va="bottom" if coef[i] > 0 else "top",
+            rotation=90, fontsize="small", parse_math=False, usetex=False,
+        )  # fmt: skip
+    ax.margins(y=0.25)
+    return ax
+
+
 def _name_classes(ax: Axes, names: Sequence[str]) -> Axes:
     ax.set_xlabel("class")
     if len(names) <= _MOST_NAMED:
@@ -114,6 +148,8 @@ def plot_signal(
 ) -> Axes:
     if not fit.spec.family.rowwise:
         raise ValueError(f"the {fit.spec.family.name} family has no signal to plot")
+    if fit.spec.covariates is not None and not is_frame(X):
+        raise ValueError("plot takes no covariates: draw predict(X, covariates=...) instead")
     channels = fit.spec.n_channels
     if whole_number(channel, "channel", 0) >= channels:
         raise ValueError(f"channel must be below {channels}, but is {channel}")

@@ -15,15 +15,23 @@ from .._base.checks import (
     require,
 )
 from .._base.containers import collected
+from .._data import plink
+from .._data.covariates import with_new_covariates
 from .._data.labels import check_aligned, held_frame, is_frame, pandas_index
 from .._data.matrix import Columns, Matrix
-from .._data.readers import read_new_rows, read_sources
+from .._data.readers import is_bed, read_matrix, read_new_rows, read_sources
 from .._data.responses import SAME_TIME
 from .record import FitRecord
 
 
 def predict(
-    fit: FitRecord, X: object, offset: object, kind: object, times: object, strata: object
+    fit: FitRecord,
+    X: object,
+    offset: object,
+    kind: object,
+    times: object,
+    strata: object,
+    covariates: object = None,
 ) -> np.ndarray:
     family, classes = fit.spec.family, fit.spec.classes
     kind = one_of(kind, "kind", ("response", "link", "class", "survival"))
@@ -38,7 +46,7 @@ def predict(
     if kind == "survival":
         strata = row_arguments(fit, X, {"strata": strata})["strata"]
     check_aligned(pandas_index(X), offset=offset, strata=strata)
-    eta = _linear_predictor(fit, X, offset)
+    eta = _linear_predictor(fit, X, offset, covariates)
     if kind == "link":
         return eta
     if kind == "survival":
@@ -76,32 +84,58 @@ def offset_for(fit: FitRecord, X: object, offset: object) -> object:
     return offset
 
 
-def fitted_columns(fit: FitRecord, X: object) -> Matrix:
-    spec = fit.spec
-    matrix, p = read_new_rows(X, spec.encoding), spec.blocks.n_columns
+def fitted_columns(fit: FitRecord, X: object, covariates: object = None) -> Matrix:
+    """X's own, then the covariates, then the products."""
+    spec, p = fit.spec, fit.spec.n_own_columns
+    if isinstance(X, Matrix):
+        return X
+    if is_bed(X) and spec.variants is not None and spec.names is not None:
+        matrix = plink.like_fitted(X, spec.names, spec.variants)
+    else:
+        matrix = read_new_rows(X, spec.encoding)
     if matrix.shape[1] != p:
         raise ValueError(f"X must have {p} columns, as in the fit, but has {matrix.shape[1]}")
-    return replace(matrix, names=spec.names or matrix.names)
+    matrix = replace(matrix, names=spec.names[:p] if spec.names else matrix.names)
+    matrix = _with_covariates(fit, matrix, X, covariates)
+    return matrix if spec.products is None else spec.products.appended_to(matrix)
 
 
-def selected_columns(fit: FitRecord, X: object) -> Columns:
+def _with_covariates(fit: FitRecord, matrix: Matrix, X: object, covariates: object) -> Matrix:
+    spec = fit.spec
+    if spec.covariates is None:
+        if covariates is not None:
+            raise ValueError("covariates were given, but the fit had none")
+        return matrix
+    names = spec.names_of(range(spec.n_own_columns, spec.blocks.n_columns - spec.n_products))
+    return with_new_covariates(matrix, X, covariates, spec.covariates, tuple(names))
+
+
+def selected_columns(fit: FitRecord, X: object, covariates: object = None) -> Columns:
     """Those in the support. A frame needs no others."""
     spec, support = fit.spec, fit.support
     if spec.encoding is None or not is_frame(X):
-        return fitted_columns(fit, X).finite_columns(support)
-    if not len(support):
-        return np.empty((len(held_frame(X)), 0))
+        return fitted_columns(fit, X, covariates).finite_columns(support)
+    own = support[support < spec.n_own_columns]
+    factors = np.empty((0, 2), np.intp) if spec.products is None else spec.products.pairs
     source_of = spec.encoding.source_of()
-    sources = np.unique(source_of[support])
+    sources = np.unique(source_of[np.append(own, factors)])
     read = np.flatnonzero(np.isin(source_of, sources))
-    matrix = replace(read_sources(X, spec.encoding, sources), names=tuple(spec.names_of(read)))
-    return matrix.finite_columns(np.searchsorted(read, support))
+    if len(read):
+        matrix = read_sources(X, spec.encoding, sources)
+    else:
+        matrix = read_matrix(np.empty((len(held_frame(X)), 0)))
+    matrix = replace(matrix, names=tuple(spec.names_of(read)), index=pandas_index(X))
+    matrix = _with_covariates(fit, matrix, X, covariates)
+    if spec.products is not None:
+        matrix = replace(spec.products, pairs=np.searchsorted(read, factors)).appended_to(matrix)
+    beside = len(read) + np.arange(spec.n_beside)
+    return matrix.finite_columns(np.append(np.searchsorted(read, own), beside))
 
 
-def _linear_predictor(fit: FitRecord, X: object, offset: object) -> Floats:
+def _linear_predictor(fit: FitRecord, X: object, offset: object, covariates: object) -> Floats:
     """Only the model's own columns are read, so only they must be finite."""
     family = fit.spec.family
-    eta: Floats = selected_columns(fit, X) @ fit.coef[fit.support]
+    eta: Floats = selected_columns(fit, X, covariates) @ fit.coef[fit.support]
     if not family.has_thresholds:
         eta += fit.centring if family.has_baseline else fit.intercept
     if offset is not None:

@@ -33,6 +33,9 @@ class FitRecord:
                 weight = problem.weight[0]
                 means = problem.matrix.columns(solution.column[1:]).T @ weight / weight.sum()
                 solution = solution.with_cox_constant(-means @ solution.coef[1:, 0])
+        if problem.mixed is not None:
+            loglik = solution.loglik + problem.mixed.whitening.log_jacobian
+            solution = Solution.from_parts(solution.parts() | {"loglik": loglik})
         return cls(spec, penalty, solution, problem.max_features is not None, events)
 
     @cached_property

@@ -24,6 +24,7 @@ def parameter_counts(spec: ModelSpec, solution: Solution) -> Floats:
     channels = solution.channel[selected_entries(spec, solution)]
     estimates_dispersion = spec.family.dispersion != "none" and spec.dispersion is None
     fixed = spec.n_mandatory + estimates_dispersion + spec.family.n_shape_parameters
+    fixed += spec.heritability is not None
     return np.bincount(channels, minlength=spec.n_channels) * float(spec.width) + fixed
 
 
@@ -57,6 +58,21 @@ def selected_sizes(spec: ModelSpec, solution: Solution) -> Callable[[int | None]
 
 
 def total_penalty(spec: ModelSpec, solution: Solution, criterion: Criterion) -> float:
+    return _penalty_of_columns(spec, solution, criterion) + _surcharge(spec, solution, criterion)
+
+
+def _surcharge(spec: ModelSpec, solution: Solution, criterion: Criterion) -> float:
+    """Products are fitted as mandatory columns, but were chosen from candidates of their own."""
+    if spec.products is None or not spec.n_products:
+        return 0.0
+    n, sizes = spec.sample_sizes(criterion)[0], np.full(spec.n_products, float(spec.width))
+    others = spec.n_mandatory - sizes.sum() + selected_sizes(spec, solution)(None).sum()
+    setting = spec.setting(n)._replace(p=spec.products.n_candidates, mandatory=int(others))
+    counted = criterion.constant(n, spec.p) * sizes.sum() if criterion.is_constant else 0.0
+    return float(criterion.charges(sizes, setting).sum() - counted)
+
+
+def _penalty_of_columns(spec: ModelSpec, solution: Solution, criterion: Criterion) -> float:
     if criterion.is_constant:
         charges = lambdas(spec, criterion) * parameter_counts(spec, solution)
         return float(sum(charges.tolist()))

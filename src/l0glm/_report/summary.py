@@ -80,6 +80,8 @@ def _heading(fit: FitRecord) -> list[str]:
     elif np.any(fit.overdispersed):
         pearson = fit.solution.pearson[fit.solution.overdispersed]
         scores.append(f"Pearson's dispersion {_span(pearson)}")
+    if spec.heritability is not None:
+        scores.append(f"heritability {spec.heritability:.4g}")
     if (theta := spec.family.shape(fit.solution.extras)) is not None:
         scores.append(f"theta {_span(theta)}")
     title = f"{fit.spec.family.name} family, {fit.spec.link} link, selected by {penalty}"
@@ -100,6 +102,15 @@ def _status(fit: FitRecord) -> list[str]:
     notes = []
     if fit.spec.family.rowwise and fit.spec.classes is not None:
         notes.append(f"The positive class is {fit.spec.classes[1]}.")
+    if (variants := fit.spec.variants) is not None:
+        notes.append(f"{variants.n_missing:,} missing calls count as their variant's mean.")
+    if (products := fit.spec.products) is not None:
+        notes.append(
+            f"Products were selected among {products.n_candidates:,.0f} pairs, and count as given "
+            "in this table."
+            + " Their columns are centred on Fit.origins."
+            * bool(products.origins.any())
+        )
     separating = _listed(fit.separating) or "the intercept"
     for flags, note in (
         (~fit.solution.converged, "The fit did not converge, so its figures are unreliable"),

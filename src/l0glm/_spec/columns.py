@@ -40,6 +40,21 @@ class Blocks:
             return np.ones(self.n_columns, np.intp)
         return np.bincount(self.group_of)
 
+    def extended(self, count: int) -> Blocks:
+        """By so many mandatory columns."""
+        if not count:
+            return self
+        more, group_of = np.arange(count), self.group_of
+        if group_of is not None:
+            group_of = np.append(group_of, group_of.max() + 1 + more)
+        mandatory = np.append(self.mandatory, self.n_columns + more)
+        return Blocks(self.n_columns + count, mandatory, group_of)
+
+    def first(self, count: int) -> Blocks:
+        """Of so many columns."""
+        group_of = None if self.group_of is None else self.group_of[:count]
+        return Blocks(count, self.mandatory[self.mandatory < count], group_of)
+
     def n_selectable(self) -> int:
         if self.group_of is None:
             return self.n_selectable_columns

@@ -9,6 +9,8 @@ import numpy as np
 from .. import families
 from .._base.checks import Floats
 from .._data.labels import Encoding
+from .._data.matrix import Variants
+from .._data.products import Products
 from ..criteria import Criterion, Setting
 from .columns import Blocks
 
@@ -36,11 +38,24 @@ class ModelSpec:
     n_clusters: int | None = None
     response_names: tuple[str, ...] | None = None  #: of y's columns
     ridge: float = 0.0
+    n_beside: int = 0  #: the last columns, which are not X's own: covariates, then products
+    covariates: Encoding | None = None
+    products: Products | None = None
+    variants: Variants | None = None
+    heritability: float | None = None  #: if there was a kinship
 
     @property
     def n_mandatory(self) -> int:
         """Coefficients per channel."""
         return self.n_intercepts + self.width * len(self.blocks.mandatory)
+
+    @property
+    def n_own_columns(self) -> int:
+        return self.blocks.n_columns - self.n_beside
+
+    @property
+    def n_products(self) -> int:
+        return 0 if self.products is None else len(self.products.pairs)
 
     @property
     def n_supports(self) -> int:

@@ -23,6 +23,8 @@ class FitOptions(TypedDict, total=False):
     frequency: Annotated[ArrayLike | None, None]
     offset: Annotated[ArrayLike | None, None]
     cluster: Annotated[ArrayLike | None, None]
+    covariates: Annotated[object, None]
+    kinship: Annotated[object, None]
     dispersion: Annotated[ArrayLike | None, None]
     always_include: Annotated[ArrayLike | Iterable[int | str] | None, None]
     groups: Annotated[ArrayLike | None, None]

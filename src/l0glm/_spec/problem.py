@@ -23,18 +23,31 @@ from .._base.checks import (
 )
 from .._base.containers import collected
 from .._core.problem.task import Task
+from .._data.covariates import with_covariates
 from .._data.labels import check_aligned, declared_levels, response_names
 from .._data.readers import read_matrix
 from .._data.responses import Response, looks_like_survival
+from .._data.whitened import WhitenedMatrix
 from .columns import per_column, resolve_blocks, resolve_bounds, resolve_start
+from .mixed_model import MixedModel, check_mixed_model
 from .model_spec import ModelSpec
 from .options import DEFAULTS, FitOptions
 
 
 class Problem:
-    """What `fit` is given, apart from the penalty."""
+    """What `fit` is given, apart from the penalty.
 
-    def __init__(self, X: object, y: object, family: object, options: FitOptions) -> None:
+    Under a kinship, its rows are whitened at `heritability`: by default the mandatory columns'.
+    """
+
+    def __init__(
+        self,
+        X: object,
+        y: object,
+        family: object,
+        options: FitOptions,
+        heritability: float | None = None,
+    ) -> None:
         options = DEFAULTS | options
         self.family, link = families.resolve(family, options["link"])
         self.method = one_of(options["method"], "method", ("auto", "exact", "adaptive_ridge"))
@@ -42,7 +55,11 @@ class Problem:
         most, n_candidates = options["max_features"], options["n_candidates"]
         self.max_features = None if most is None else whole_number(most, "max_features", 0)
         intercept, has_baseline = flag(options["intercept"], "intercept"), self.family.has_baseline
-        self.matrix = read_matrix(X, intercept=intercept or has_baseline)
+        self.matrix = with_covariates(
+            read_matrix(X, intercept=intercept or has_baseline),
+            options["covariates"],
+            intercept=intercept or has_baseline,
+        )
         offset, cluster, dispersion = options["offset"], options["cluster"], options["dispersion"]
         y = collected(y)
         self._read_rows(y, *map(collected, (options["weights"], options["frequency"], offset)))
@@ -53,9 +70,16 @@ class Problem:
                 "really are Gaussian channels, family=l0glm.families.Gaussian()"
             )
         self.cluster = None if cluster is None else self._number_clusters(collected(cluster), y)
-        blocks = resolve_blocks(self.matrix, options["always_include"], options["groups"])
-        nonnegative = per_column(options["nonnegative"], "nonnegative", self.matrix)
-        self.bounded = resolve_bounds(nonnegative, blocks.n_columns)
+        own, n_beside = self.matrix.own, self.matrix.n_beside
+        blocks = resolve_blocks(own, options["always_include"], options["groups"])
+        nonnegative = per_column(options["nonnegative"], "nonnegative", own)
+        bounded = resolve_bounds(nonnegative, blocks.n_columns)
+        self.bounded = None if bounded is None else np.pad(bounded, (0, n_beside))
+        blocks = blocks.extended(n_beside)
+        self.mixed: MixedModel | None = None
+        if options["kinship"] is not None:
+            self._given = y, family, options
+            self._whiten(link, intercept, blocks.mandatory, heritability)
         n, trials = self._sample_sizes()
         self.spec = ModelSpec(
             family=self.family,
@@ -81,6 +105,10 @@ class Problem:
             n_clusters=None if self.cluster is None else int(self.cluster.max()) + 1,
             response_names=response_names(y),
             ridge=number(options["ridge"], "ridge", 0),
+            n_beside=n_beside,
+            covariates=self.matrix.covariates,
+            variants=self.matrix.variants,
+            heritability=None if self.mixed is None else self.mixed.whitening.heritability,
         )
         self.task = Task(
             self.matrix.design,
@@ -96,7 +124,7 @@ class Problem:
             self.task.set_clusters(self.cluster)
         gamma = number(options["gamma"], "gamma", 0, strict=True)
         self.task.set_ridge(gamma, flag(options["relaxed"], "relaxed"))
-        self._describe_columns(self.bounded, per_column(options["start"], "start", self.matrix))
+        self._describe_columns(self.bounded, per_column(options["start"], "start", own))
 
     def _read_rows(self, y: object, weights: object, frequency: object, offset: object) -> None:
         n = self.matrix.shape[0]
@@ -141,6 +169,29 @@ class Problem:
             y = self._without_absent(responses, self._first_present(responses))
         self.response: Response = self.family.encode(y, self.present[0], self.has_weights)
         self.y = by_channel(self.response.values)
+
+    def _whiten(
+        self, link: str, intercept: bool, mandatory: Indices, heritability: float | None
+    ) -> None:
+        """A fold's X is whitened already, and its frequency counts whitened rows."""
+        options = self._given[2]
+        if not isinstance(self.matrix, WhitenedMatrix):
+            check_mixed_model(self.family, link, len(self.y), options)
+            check_aligned(self.matrix.index, kinship=options["kinship"])
+        target = self.y[0] if self.offset is None else self.y[0] - self.offset[0]
+        self.mixed = MixedModel(
+            self.matrix, options["kinship"], target, intercept, mandatory, heritability
+        )
+        self.matrix, whitening = self.mixed.matrix, self.mixed.whitening
+        self.y, self.offset = by_channel(whitening.times(target[:, None])), None
+        self.weight = self.weight * whitening.precision
+        self.prior_weight = self.prior_weight * whitening.precision
+
+    def at_heritability(self, heritability: float) -> Problem:
+        assert self.mixed is not None
+        y, family, options = self._given
+        options = options | {"kinship": self.mixed.whitening.kinship}
+        return Problem(self.mixed.matrix.plain, y, family, options, heritability)
 
     def _number_clusters(self, cluster: object, y: object) -> Indices:
         """In order of appearance among the rows present, so that the labels do not matter."""
@@ -224,7 +275,8 @@ class Problem:
             )
         self.start = None
         if start is not None:
-            self.start = resolve_start(start, blocks.n_columns, spec.n_channels, contrasts)
+            own = resolve_start(start, spec.n_own_columns, spec.n_channels, contrasts)
+            self.start = np.pad(own, ((0, 0), (0, spec.n_beside), (0, 0)))
         needs_positive_predictor = spec.link in ("identity", "sqrt") and not self.family.is_normal
         # Of several channels, one that fails must not stop the others.
         if needs_positive_predictor and not spec.has_intercept and spec.n_channels == 1:
