@@ -8,6 +8,7 @@ from ._api.best_subsets import Subsets, best_subsets
 from ._api.deconvolve import deconvolve, deconvolve_image
 from ._api.fit import fit, nnpois
 from ._api.formula import from_formula
+from ._api.interactions import interactions
 from ._api.select import select
 from ._api.stability import Stability, stability
 from ._api.tune import Tuning, tune
@@ -32,6 +33,7 @@ __all__ = [
     "families",
     "fit",
     "from_formula",
+    "interactions",
     "nnpois",
     "preset_lambda",
     "select",

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .. import criteria, families
 from .._base.checks import flag, one_of, whole_number
 from .._report import model_list
+from .._run.mixed import at_default_model
 from .._run.planner import NO_PENALTY, Planner
 from .._run.progress import GapProgress
 from .._run.solution import Solution
@@ -70,6 +71,7 @@ def best_subsets(
     problem = Problem(X, y, family, _EXACT | fit_options)
     if reason := lacks_bounds(problem):
         raise ValueError(reason)
+    problem = at_default_model(problem, threads)
     planner = Planner(problem)
     if by_size:
         goals = planner.each_size(objective_of(problem, NO_PENALTY))

@@ -7,9 +7,13 @@ from numpy.typing import ArrayLike
 from .. import criteria, families
 from .._base.checks import flag
 from .._base.extras import import_extra
+from .._data.formula_hierarchy import lower_terms
+from .._data.matrix import Matrix
+from .._run.planner import NO_PENALTY
 from .._spec.options import PER_ROW, FitOptions, check_options, shows_options, updated
 from ..results import Fit
 from .fit import fit
+from .hierarchy import fit_hierarchy
 
 
 @shows_options()
@@ -18,6 +22,7 @@ def from_formula(
     data: object,
     family: str | families.Family = "gaussian",
     *,
+    hierarchy: bool = True,
     penalty: criteria.Penalty = "eaicc",
     **fit_options: Unpack[FitOptions],
 ) -> Fit:
@@ -32,19 +37,34 @@ def from_formula(
         cluster() each name one column. Arithmetic goes inside I(), on either side.
     data
         A pandas, Polars or PyArrow frame. `Fit.predict` then takes such frames too.
+    hierarchy
+        Whether an interaction brings in the lower terms that the formula has. Without them, the
+        selection depends on where the columns are centred and on the reference levels.
     family, penalty, fit_options
         As in `fit`. `always_include` may name terms; `weights`, `frequency`, `offset` and
-        `cluster` may name columns of `data`, which "." then leaves out. `Fit.predict` reads an
-        offset's column from the new frame.
+        `cluster` may name columns of `data`, and `covariates` a list of them, which "." then
+        leaves out. `Fit.predict` reads the offset and the covariates from the new frame.
     """
     check_options(fit_options, from_formula)
     X, y, family, options = read_call(formula, data, family, fit_options)
-    return fit(X, y, family, penalty=penalty, **options)
+    criterion = criteria.resolve(penalty)
+    takes_all = criterion == NO_PENALTY and options.get("max_features") is None
+    if flag(hierarchy, "hierarchy") and not takes_all and any(lower := lower_terms(X)):
+        return fit_hierarchy(X, y, family, criterion, options, lower)
+    return fit(X, y, family, penalty=criterion, **options)
+
+
+def refuse_hierarchy(X: Matrix, hierarchy: object, function: str) -> None:
+    if flag(hierarchy, "hierarchy") and any(lower_terms(X)):
+        raise ValueError(
+            f"{function} cannot make an interaction bring in its lower terms, as from_formula "
+            "does: pass hierarchy=False, and perhaps those terms as always_include"
+        )
 
 
 def read_call(
     formula: object, data: object, family: str | families.Family, options: FitOptions
-) -> tuple[object, ArrayLike, str | families.Family, FitOptions]:
+) -> tuple[Matrix, ArrayLike, str | families.Family, FitOptions]:
     """The X, y, family and options that a formula and its frame stand for."""
     if not isinstance(formula, str) or "~" not in formula:
         raise ValueError(f"formula must be text of the form 'y ~ terms', not {formula!r}")

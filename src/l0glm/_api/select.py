@@ -102,7 +102,7 @@ def _best(
         verdicts: list[Solution] = []
         offered = {tuple(blocks): np.ones(problem.spec.n_channels, bool) for blocks in models}
         while True:
-            models, solutions, choice = _choose(problem, objective, offered, caps, refit)
+            models, solutions, choice = choose_among(problem, objective, offered, caps, refit)
             if not objective.guard_level:
                 break
             used, places = np.unique(choice, return_inverse=True)
@@ -119,7 +119,7 @@ def _best(
     return chosen
 
 
-def _choose(
+def choose_among(
     problem: Problem,
     objective: Objective,
     offered: Offers,

@@ -19,7 +19,7 @@ from .._run.threads import resolve_threads
 from .._spec.columns import default_names
 from .._spec.objective import objective_of
 from .._spec.options import FitOptions, check_options, shows_options
-from .formula import read_call
+from .formula import read_call, refuse_hierarchy
 
 _SHOWN = 10  # columns in the repr
 
@@ -64,6 +64,7 @@ def stability(
     fraction: float = 0.5,
     random_state: int | np.random.Generator | None = 0,
     penalty: criteria.Penalty = "eaicc",
+    hierarchy: bool = True,
     **fit_options: Unpack[FitOptions],
 ) -> Stability:
     """Selects a model in each of many subsamples, and counts how often each column is in it.
@@ -80,6 +81,8 @@ def stability(
         events and censored rows. With `cluster`, it is a share of whole clusters.
     random_state
         Seeds the subsamples.
+    hierarchy
+        Must be False for a formula that has both an interaction and a term below it.
     """
     check_options(fit_options, stability)
     criterion, threads = criteria.resolve(penalty), resolve_threads(fit_options.get("n_threads"))
@@ -88,6 +91,7 @@ def stability(
         raise ValueError(f"fraction must be below 1, but is {fraction}")
     if isinstance(X, str):
         X, y, family, fit_options = read_call(X, y, family, fit_options)
+        refuse_hierarchy(X, hierarchy, "stability")
     data = Resampler(X, y, family, fit_options)
     spec, blocks = data.whole.spec, data.whole.spec.blocks
     n_supports = spec.n_supports

@@ -1,7 +1,6 @@
 """A grid of penalties, scored by a criterion or by cross-validation."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,7 +21,7 @@ from .._resample.grid import (
     path_goals,
 )
 from .._resample.resampler import Fold, Resampler, generator
-from .._run.mixed import settle
+from .._run.mixed import at_default_model
 from .._run.planner import Planner
 from .._run.progress import Progress
 from .._run.solution import Solution
@@ -34,7 +33,7 @@ from .._spec.options import FitOptions, check_options, shows_options
 from .._spec.problem import Problem
 from ..criteria import Constant, Criterion
 from ..results import Fit, make_fit
-from .formula import read_call
+from .formula import read_call, refuse_hierarchy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,6 +111,7 @@ def tune(
     penalties: ArrayLike | None = None,
     cv: object = 5,
     random_state: int | np.random.Generator | None = 0,
+    hierarchy: bool = True,
     **fit_options: Unpack[FitOptions],
 ) -> Tuning:
     """Fits a grid of constant penalties and scores each fit.
@@ -131,17 +131,19 @@ def tune(
         a scikit-learn splitter; or (train, test) pairs of row indices.
     random_state
         Seeds the folds, if `cv` is a number.
+    hierarchy
+        Must be False for a formula that has both an interaction and a term below it.
     """
     if "penalty" in fit_options:
         raise TypeError("tune takes no penalty: pass criterion, or a grid as penalties")
     check_options(fit_options, tune)
     if isinstance(X, str):
         X, y, family, fit_options = read_call(X, y, family, fit_options)
+        refuse_hierarchy(X, hierarchy, "tune")
     threads, grid = resolve_threads(fit_options.get("n_threads")), _checked_grid(penalties)
     progress = fit_options.get("progress")
-    if fit_options.get("kinship") is not None:  # all fits share the default model's heritability
-        default = partial(select_model, criterion=criteria.EAICC(), threads=threads)
-        X = settle(Problem(X, y, family, fit_options), default)[0].matrix
+    if fit_options.get("kinship") is not None:
+        X = at_default_model(Problem(X, y, family, fit_options), threads).matrix
     if isinstance(criterion, str) and criterion.lower() == "cv":
         data = Resampler(X, y, family, fit_options)
         return _by_folds(data, data.folds(cv, generator(random_state)), grid, threads, progress)

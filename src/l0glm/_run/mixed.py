@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from .._base.checks import Mask
+from .._core.problem.task import Method
 from .._spec.objective import objective_of
 from .._spec.problem import Problem
+from ..criteria import EAICC
 from .planner import NO_PENALTY, Planner
 from .solution import Solution
 from .solver import solve
@@ -32,6 +34,18 @@ def settle(problem: Problem, choose: Callable[[Problem], Solution]) -> tuple[Pro
             return problem, _refitted(problem, solution)
         solution = choose(problem)
     return problem, solution
+
+
+def at_default_model(problem: Problem, threads: int) -> Problem:
+    """For several fits that must compare: at the heritability that `fit`'s default leaves."""
+    if problem.mixed is None:
+        return problem
+    search = Method.SEARCH  # whatever the problem's own method is
+
+    def choose(each: Problem) -> Solution:
+        return solve(each, [Planner(each).goal(objective_of(each, EAICC()), search)], threads)[0]
+
+    return settle(problem, choose)[0]
 
 
 def _is_fitted(solution: Solution) -> Mask:
