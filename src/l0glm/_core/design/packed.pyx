@@ -26,13 +26,20 @@ cdef enum:
     LINE = 64  # bytes in an entry of a table
     SINGLES = 16  # floats in it
     DOUBLES = 8
-    SLAB = 16  # bytes of a column whose tables are in the cache together
+    PLACES = 8  # bytes of a column whose tables are in the cache together
+    TABLE = 277  # lines between tables, so that their common bytes fall in other sets of it
+    SLAB = 16  # that are moved together
     SLAB_ROWS = 64
     TILE_SLABS = 16  # that are fetched from the file together
     MOST_COLUMNS = 2048  # that share tables; with more, their sums would leave the cache
     LEAST_COLUMNS = 256
 
 cdef uint64_t LOW_BITS = 0x5555555555555555ULL
+# Times a single bit, its top six bits tell which.
+cdef uint64_t DE_BRUIJN = 0x03F79D71B4CB0A89ULL
+cdef uint8_t[64] ROW_OF_BIT
+for bit in range(64):
+    ROW_OF_BIT[(DE_BRUIJN << <int>bit) >> 58] = bit // 2 + 32 * (bit % 2)
 
 cdef struct Calls:
     const uint8_t* data
@@ -57,7 +64,7 @@ cdef struct Work:
     void* table
     void* fields  # for each two bits of a slab, what each code adds
     uint8_t* tile  # by slab, then by column
-    uint8_t* gaps  # a slab of bits that mark missing calls
+    int* gaps  # the missing calls in a slab
     void* sums
 
 cdef struct Gathering:
@@ -106,7 +113,7 @@ def tally(const uint8_t[:, ::1] calls, index n):
 cdef vectorised tabulate(const real* fields, real* table) noexcept nogil:
     cdef index lanes = LINE // sizeof(real), _place, a, b, lane
     cdef real[16 * SINGLES] low, high  # for each half of a byte
-    for _place in range(SLAB):
+    for _place in range(PLACES):
         for a in range(CODES):
             for b in range(CODES):
                 for lane in range(lanes):
@@ -122,11 +129,11 @@ cdef vectorised tabulate(const real* fields, real* table) noexcept nogil:
                     table[(16 * a + b) * lanes + lane] = (
                         low[b * lanes + lane] + high[a * lanes + lane]
                     )
-        fields, table = fields + 16 * lanes, table + 256 * lanes
+        fields, table = fields + 16 * lanes, table + TABLE * lanes
 
 
 cdef inline real entry(const real* table, const uint8_t* slab, index place) noexcept nogil:
-    return (table + 256 * place * (LINE // sizeof(real)))[slab[place] * (LINE // sizeof(real))]
+    return (table + TABLE * place * (LINE // sizeof(real)))[slab[place] * (LINE // sizeof(real))]
 
 
 cdef inline real four(const real* table, const uint8_t* slab, index place) noexcept nogil:
@@ -143,18 +150,18 @@ cdef vectorised look_up(
     cdef real[SINGLES] own
     for _column in range(count):
         for lane in range(lanes):
-            own[lane] = (
-                (four(table + lane, slab, 0) + four(table + lane, slab, 4))
-                + (four(table + lane, slab, 8) + four(table + lane, slab, 12))
-            )
+            own[lane] = four(table + lane, slab, 0) + four(table + lane, slab, 4)
         for lane in range(lanes):
             sums[lane] += own[lane]
         slab, sums = slab + SLAB, sums + lanes
 
 
 cdef void add_slab(Work* work, const uint8_t* slab, real* sums) noexcept nogil:
-    tabulate(<real*>work.fields, <real*>work.table)
-    look_up(<real*>work.table, slab, work.count, sums)
+    cdef index part, first
+    for part in range(SLAB // PLACES):
+        first = part * PLACES
+        tabulate(<real*>(<uint8_t*>work.fields + 4 * first * CODES * LINE), <real*>work.table)
+        look_up(<real*>work.table, slab + first, work.count, sums)
 
 
 cdef index fetch_tile(const Calls* calls, Work* work, index tile) noexcept nogil:
@@ -175,13 +182,44 @@ cdef inline uint8_t* slab_at(Work* work, index slab) noexcept nogil:
     return work.tile + slab * (work.count * SLAB + LINE)  # the extra line spreads them in the cache
 
 
-cdef vectorised mark_missing(
-    const uint8_t* slab, const uint8_t* following, index n, uint8_t* out
+cdef inline uint64_t four_bytes(const uint8_t* at) noexcept nogil:
+    return at[0] | <uint64_t>at[1] << 8 | <uint64_t>at[2] << 16 | <uint64_t>at[3] << 24
+
+
+cdef inline uint64_t missing_bits(const uint8_t* calls) noexcept nogil:
+    """The low bit of each missing call among 32."""
+    cdef uint64_t word = four_bytes(calls) | four_bytes(calls + 4) << 32
+    return word & ~(word >> 1) & LOW_BITS
+
+
+cdef index list_gaps(const uint8_t* slab, index count, int* gaps) noexcept nogil:
+    """The missing calls, each as its column times SLAB_ROWS plus its row. Returns their number."""
+    cdef index found = 0, j
+    cdef uint64_t bits
+    for j in range(count):
+        bits = missing_bits(slab + j * SLAB) | missing_bits(slab + j * SLAB + 8) << 1
+        while True:  # the first is written even if there is none, which spares a wrong guess
+            gaps[found] = j * SLAB_ROWS + ROW_OF_BIT[((bits & -bits) * DE_BRUIJN) >> 58]
+            found += bits != 0
+            bits &= bits - 1
+            if not bits:
+                break
+    return found
+
+
+cdef vectorised add_gaps(
+    const float* fields, const int* gaps, index count, float* sums
 ) noexcept nogil:
-    """Each two bits say whether the call is missing in this slab, and in the following one."""
-    cdef index i
-    for i in range(n):
-        out[i] = (slab[i] & ~(slab[i] >> 1) & 0x55) | (~following[i] & (following[i] << 1) & 0xAA)
+    cdef float[SINGLES] added
+    cdef const float* row
+    cdef float* own
+    cdef index gap, lane
+    for gap in range(count):
+        row = fields + (<size_t>gaps[gap] % SLAB_ROWS * CODES + <int>ONE) * SINGLES
+        own = sums + <size_t>gaps[gap] // SLAB_ROWS * SINGLES
+        for lane in range(SINGLES):
+            added[lane] = own[lane] + row[lane]
+        memcpy(own, added, LINE)
 
 
 cdef Work start_work(const Pass* job, index item, int thread, index lines) noexcept nogil:
@@ -191,10 +229,10 @@ cdef Work start_work(const Pass* job, index item, int thread, index lines) noexc
     work.first = job.first + item * job.chunk
     work.count = min(job.chunk, job.count - item * job.chunk)
     work.table = scratch
-    work.fields = scratch + SLAB * 256 * LINE
+    work.fields = scratch + PLACES * TABLE * LINE
     work.sums = <uint8_t*>work.fields + SLAB_ROWS * CODES * LINE
     work.tile = <uint8_t*>work.sums + lines * job.chunk * LINE
-    work.gaps = slab_at(&work, TILE_SLABS)
+    work.gaps = <int*>(work.tile + TILE_SLABS * (pieces(job.chunk * SLAB, LINE) + 1) * LINE)
     memset(work.fields, 0, (SLAB_ROWS * CODES + lines * work.count) * LINE)
     return work
 
@@ -218,25 +256,19 @@ cdef int sum_by_code(void* context, index item, int thread) except -1 nogil:
     return 0
 
 
-cdef void describe_slab(
-    const Pass* job, Work* work, index group, index first_row, bint of_gaps
-) noexcept nogil:
-    """For a group of the probe's vectors. Codes stand for copies, or for `mark_missing`'s bits."""
-    cdef index lanes = min((<Probe>job.probe).n_vectors - group * SINGLES, SINGLES), lane, i, row
-    cdef const float* vector
+cdef void describe_slab(const Pass* job, Work* work, index group, index first_row) noexcept nogil:
+    """For a group of the probe's vectors: each code adds the row once for each of its copies."""
+    cdef index lanes = min((<Probe>job.probe).n_vectors - group * SINGLES, SINGLES), lane, i
+    cdef index rows = min(SLAB_ROWS, job.calls.n - first_row), step = (<Probe>job.probe).vector_step
+    cdef const float* vectors = vector_at(<Probe>job.probe, group * SINGLES) + first_row
     cdef float* field
-    cdef float own, other
-    memset(work.fields, 0, SLAB_ROWS * CODES * LINE)
-    for lane in range(lanes):
-        vector = vector_at(<Probe>job.probe, group * SINGLES + lane)
-        for i in range(min(SLAB_ROWS, job.calls.n - first_row)):
-            row, field = first_row + i, <float*>work.fields + i * CODES * SINGLES + lane
-            own = vector[row]
-            if of_gaps:
-                other = vector[row + SLAB_ROWS] if row + SLAB_ROWS < job.calls.n else 0
-                field[SINGLES], field[2 * SINGLES], field[3 * SINGLES] = own, other, own + other
-            else:
-                field[<int>TWO * SINGLES], field[<int>ONE * SINGLES] = 2 * own, own
+    if rows < SLAB_ROWS:
+        memset(work.fields, 0, SLAB_ROWS * CODES * LINE)
+    for i in range(rows):
+        field = <float*>work.fields + i * CODES * SINGLES
+        for lane in range(lanes):
+            field[<int>ONE * SINGLES + lane] = vectors[lane * step + i]
+            field[<int>TWO * SINGLES + lane] = 2 * vectors[lane * step + i]
 
 
 cdef inline const float* vector_at(Probe probe, index number) noexcept nogil:
@@ -245,9 +277,9 @@ cdef inline const float* vector_at(Probe probe, index number) noexcept nogil:
 
 cdef int cross_chunk(void* context, index item, int thread) except -1 nogil:
     cdef Pass* job = <Pass*>context
-    cdef index groups = pieces((<Probe>job.probe).n_vectors, SINGLES), tile, slab, group, j, row
+    cdef index groups = pieces((<Probe>job.probe).n_vectors, SINGLES), tile, slab, group, j
     cdef Work work = start_work(job, item, thread, 2 * groups)
-    cdef index size = work.count * SINGLES
+    cdef index size = work.count * SINGLES, n_gaps = 0
     cdef float* sums = <float*>work.sums  # by group: of the copies, then of the missing calls
     cdef bint has_missing = False
     for j in range(work.first, work.first + work.count):
@@ -255,17 +287,12 @@ cdef int cross_chunk(void* context, index item, int thread) except -1 nogil:
     for tile in range(pieces(job.calls.n, TILE_SLABS * SLAB_ROWS)):
         (<Probe>job.probe).team.poll()
         for slab in range(fetch_tile(&job.calls, &work, tile)):
-            row = (tile * TILE_SLABS + slab) * SLAB_ROWS
+            if has_missing:
+                n_gaps = list_gaps(slab_at(&work, slab), work.count, work.gaps)
             for group in range(groups):
-                describe_slab(job, &work, group, row, False)
+                describe_slab(job, &work, group, (tile * TILE_SLABS + slab) * SLAB_ROWS)
                 add_slab(&work, slab_at(&work, slab), sums + 2 * group * size)
-            if has_missing and slab % 2 == 0:
-                mark_missing(
-                    slab_at(&work, slab), slab_at(&work, slab + 1), work.count * SLAB, work.gaps
-                )
-                for group in range(groups):
-                    describe_slab(job, &work, group, row, True)
-                    add_slab(&work, work.gaps, sums + (2 * group + 1) * size)
+                add_gaps(<float*>work.fields, work.gaps, n_gaps, sums + (2 * group + 1) * size)
     write_products(job, <Probe>job.probe, &work)
     return 0
 
@@ -348,8 +375,9 @@ cdef class PackedDesign(Design):
         job.calls, job.probe, job.first, job.count = self.calls, <void*>probe, first, count
         job.chunk = max(pieces(count, chunks), min(count, LEAST_COLUMNS))
         job.scratch = APART + DOUBLES * (
-            SLAB * 256 + SLAB_ROWS * CODES + lines * job.chunk
-            + (TILE_SLABS + 1) * (pieces(job.chunk * SLAB, LINE) + 1)
+            PLACES * TABLE + SLAB_ROWS * CODES + lines * job.chunk
+            + TILE_SLABS * (pieces(job.chunk * SLAB, LINE) + 1)
+            + pieces((job.chunk * SLAB_ROWS + 1) * sizeof(int), LINE)
         )
         probe.doubles(&probe.partial_sums, threads * job.scratch + DOUBLES * count)
         job.by_code = probe.partial_sums + threads * job.scratch
