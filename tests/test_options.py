@@ -23,7 +23,8 @@ def defaults_of(function):
     [l0glm.fit, l0glm.from_formula, l0glm.tune, l0glm.select, l0glm.stability, l0glm.Fit.summary],
 )
 def test_signatures_spell_out_the_options(function):
-    assert defaults_of(function).items() >= DEFAULTS.items()
+    own = {"ridge": None} if function is l0glm.tune else {}
+    assert defaults_of(function).items() >= (DEFAULTS | own).items()
     assert all(
         each.kind != Parameter.VAR_KEYWORD for each in signature(function).parameters.values()
     )

@@ -69,7 +69,10 @@ def test_cross_validated_estimators_give_tunes_choice(data, one_se):
         L0ClassifierCV(one_se=one_se).fit(X, y),
     )
     assert_allclose(model.coef_[0], chosen.coef)
-    assert (model.penalty_, model.ridge_) == (chosen.lambda_, chosen.ridge)
+    assert (model.penalty_, model.ridge_) == (
+        tuning.penalties[tuning.fits.index(chosen)],
+        chosen.ridge,
+    )
     assert (
         model.tuning_.best.predict(X, kind="class") == tuning.best.predict(X, kind="class")
     ).all()

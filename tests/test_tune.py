@@ -94,7 +94,15 @@ def test_cv_equals_fitting_each_fold_apart(family, rng):
         fit = l0glm.fit(X[train], y[train], family, **options)
         totals[fold, point] = weights[test] @ unit_deviances(fit, X[test], y[test], after)
     tuning = l0glm.tune(
-        X, y, family, criterion="cv", cv=LABELS, penalties=grid, weights=weights, offset=offset
+        X,
+        y,
+        family,
+        criterion="cv",
+        cv=LABELS,
+        penalties=grid,
+        weights=weights,
+        offset=offset,
+        ridge=0,
     )
     sizes, scores = np.bincount(LABELS, weights), totals.sum(axis=0) / weights.sum()
     errors = np.sqrt(np.average((totals / sizes[:, None] - scores) ** 2, 0, sizes) / 3)
@@ -116,13 +124,16 @@ def test_cox_cv_is_the_added_partial_likelihood():
         train = fold != LABELS
         coef = l0glm.fit(X[train], y[train], family, penalty=0).coef
         total += deviance(slice(None), coef) - deviance(train, coef)
-    tuning = l0glm.tune(X, y, family, criterion="cv", cv=LABELS, penalties=[0])
+    tuning = l0glm.tune(X, y, family, criterion="cv", cv=LABELS, penalties=[0], ridge=0)
     assert tuning.scores[0] == pytest.approx(total / 200)
 
 
 def test_channels_pool_their_deviances():
     X, y, _ = simulate()
-    Y, options = np.column_stack([y, X[:, 0] + y[::-1]]), {"criterion": "cv", "penalties": [30, 3]}
+    Y, options = (
+        np.column_stack([y, X[:, 0] + y[::-1]]),
+        {"criterion": "cv", "penalties": [30, 3], "ridge": 0},
+    )
     apart = [l0glm.tune(X, column, **options).scores for column in Y.T]
     np.testing.assert_allclose(l0glm.tune(X, Y, **options).scores, np.mean(apart, axis=0))
 
@@ -164,7 +175,7 @@ def test_a_point_that_predicts_an_invalid_mean_never_wins(rng):
     x = np.append(-50, rng.uniform(0, 1, 199))
     y = rng.poisson(1 + 20 * np.maximum(x, 0))
     tuning = l0glm.tune(
-        x[:, None], y, "poisson", link="identity", criterion="cv", penalties=[1, 1e6]
+        x[:, None], y, "poisson", link="identity", criterion="cv", penalties=[1, 1e6], ridge=0
     )
     assert tuning.scores[0] == np.inf
     assert tuning.best_index == tuning.one_se_index == 1
@@ -172,7 +183,7 @@ def test_a_point_that_predicts_an_invalid_mean_never_wins(rng):
 
 def test_a_point_that_the_folds_are_too_small_for_never_wins():
     X, y, _ = simulate(n=50, p=45)
-    tuning = l0glm.tune(X, y, criterion="cv", penalties=[0, 10])
+    tuning = l0glm.tune(X, y, criterion="cv", penalties=[0, 10], ridge=0)
     assert tuning.scores[0] == np.inf
     assert tuning.best_index == 1
 
@@ -184,7 +195,7 @@ def test_results_depend_on_the_seed_and_not_on_threads():
         for threads, seed in ((1, 0), (3, 0), (1, 1))
     )
     np.testing.assert_array_equal(one, three)
-    assert (one != other).any()
+    assert one[0] != other[0] or one[2] != other[2]
 
 
 @pytest.mark.parametrize(("criterion", "count"), [("cv", "6/6"), ("bic", "7/7")])

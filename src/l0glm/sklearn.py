@@ -183,16 +183,15 @@ class _ByFolds(_Estimator):
     one_se: bool = False
     random_state: int | np.random.Generator | None = 0
 
-    def _select(self, X: object, target: _Target, options: dict[str, Any]) -> Fit:
-        if np.shape(target.y)[:1] == (1,):
+    def _select(self, X: Any, target: _Target, options: dict[str, Any]) -> Fit:
+        if X.shape[0] == 1:
             raise ValueError("one sample cannot be cross-validated")
         is_sparser = flag(options.pop("one_se"), "one_se")
-        if options["ridge"] is None:
-            del options["ridge"]
         tuning = tune(X, target.y, criterion="cv", **options)
         self.tuning_ = replace(tuning, fits=tuple(map(target.labelled, tuning.fits)))
-        chosen = self.tuning_.one_se if is_sparser else self.tuning_.best
-        self.penalty_, self.ridge_ = chosen.lambda_, chosen.ridge
+        index = tuning.one_se_index if is_sparser else tuning.best_index
+        chosen = self.tuning_.fits[index]
+        self.penalty_, self.ridge_ = float(tuning.penalties[index]), chosen.ridge
         return chosen
 
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from .. import criteria, families
 from .._base.checks import Floats, Indices, finite_floats, require
 from .._core.problem.task import Limit, Method
-from .._report import plots
 from .._report import scores as _scores
+from .._report import tuning_plots
 from .._resample.cross_validation import cross_validate
 from .._resample.grid import (
     STEPS,
@@ -20,7 +20,8 @@ from .._resample.grid import (
     lowest,
     path_goals,
 )
-from .._resample.resampler import Fold, Resampler, generator
+from .._resample.resampler import Resampler, generator
+from .._resample.trials import Point
 from .._run.mixed import at_default_model
 from .._run.planner import Planner
 from .._run.progress import Progress
@@ -46,8 +47,15 @@ class Tuning:
     """The name of what was scored, or "cv"."""
     penalties: Floats
     """The grid of λ."""
+    ridges: Floats
+    """The ridge that goes with each."""
     scores: Floats
     """Lower is better. Infinite where a point could not be evaluated."""
+    deviances: Floats | None
+    """Held out, per unit of weight. None unless cross-validated.
+
+    They are the scores, but for the default grid's smoothing and its charge per column.
+    """
     standard_errors: Floats | None
     """Of the scores, over folds. None unless cross-validated."""
     fits: tuple[Fit, ...]
@@ -56,6 +64,14 @@ class Tuning:
     """The grid point of `best`."""
     one_se_index: int
     """The grid point of `one_se`."""
+    _spreads: dict[int, float] | None = None  # of the columns that some fit has
+    _by_size: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Before there was a ridge, cross-validation scored by deviance alone."""
+        deviances = None if state["standard_errors"] is None else state["scores"]
+        vars(self).update({"ridges": np.zeros_like(state["penalties"]), "deviances": deviances})
+        vars(self).update(state)
 
     @property
     def best(self) -> Fit:
@@ -64,7 +80,7 @@ class Tuning:
 
     @property
     def one_se(self) -> Fit:
-        """The fit of the largest penalty that scores within one standard error of the best.
+        """The sparsest fit that scores within one standard error of the best.
 
         A criterion has no standard error, so there it is `best`.
         """
@@ -76,9 +92,12 @@ class Tuning:
         return np.array([len(fit.support) for fit in self.fits])
 
     def __repr__(self) -> str:
-        lines = [f"Tuning by {self.criterion}", f"{'penalty':>10} {'columns':>8} {'score':>14}"]
+        has_ridge = bool(self.ridges.any())
+        header = f"{'ridge':>10} " * has_ridge + f"{'penalty':>10} {'columns':>8} {'score':>14}"
+        lines = [f"Tuning by {self.criterion}", header]
         for i, size in enumerate(self.sizes):
-            line = f"{self.penalties[i]:10.4g} {size:8} {self.scores[i]:14.7g}"
+            line = f"{self.ridges[i]:10.4g} " * has_ridge
+            line += f"{self.penalties[i]:10.4g} {size:8} {self.scores[i]:14.7g}"
             if self.standard_errors is not None:
                 line += f" ± {self.standard_errors[i]:<8.2g}"
             line += "  best" * (i == self.best_index)
@@ -87,21 +106,28 @@ class Tuning:
         return "\n".join(lines)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draws the score against the penalty, on these Matplotlib axes or new ones."""
-        return plots.plot_tuning(
-            self._path(), self.scores, self.standard_errors, self.criterion, ax
-        )
+        """Draws the score over the grid, on these Matplotlib axes or new ones."""
+        return tuning_plots.plot_scores(self._path(), self.standard_errors, self.criterion, ax)
 
     def plot_path(self, ax: Any = None) -> Any:
-        """Draws the coefficients against the penalty."""
-        return plots.plot_path(self._path(), ax)
+        """Draws the standardised coefficients as the model grows, at the best ridge."""
+        return tuning_plots.plot_path(self._path(), ax)
 
-    def _path(self) -> plots.Path:
+    def _path(self) -> tuning_plots.Grid:
         records = [fit._record for fit in self.fits]
-        return plots.Path(self.penalties, records, self.best_index, self.one_se_index)
+        return tuning_plots.Grid(
+            self.penalties,
+            self.ridges,
+            self.scores,
+            records,
+            self.best_index,
+            self.one_se_index,
+            self._spreads,
+            self._by_size,
+        )
 
 
-@shows_options()
+@shows_options(ridge=None)
 def tune(
     X: object,
     y: ArrayLike,
@@ -114,7 +140,7 @@ def tune(
     hierarchy: bool = True,
     **fit_options: Unpack[FitOptions],
 ) -> Tuning:
-    """Fits a grid of constant penalties and scores each fit.
+    """Fits a grid of constant penalties and scores each fit. "cv" also chooses the ridge.
 
     Parameters
     ----------
@@ -125,7 +151,10 @@ def tune(
         Any criterion, or "cv" for the held-out deviance per unit of weight.
     penalties
         The values of λ. By default, seven around the criterion's own; the middle one is then
-        the fit that `fit` gives with that criterion.
+        the fit that `fit` gives with that criterion. For "cv" the default grid runs over ridges
+        and model sizes as far as they pay, and a given penalty gets the ridge that suits it best.
+    ridge
+        Fixes it. By default "cv" searches it, and a criterion takes 0.
     cv
         For "cv": a number of folds, stratified for classes and events; a fold label per row;
         a scikit-learn splitter; or (train, test) pairs of row indices.
@@ -142,11 +171,14 @@ def tune(
         refuse_hierarchy(X, hierarchy, "tune")
     threads, grid = resolve_threads(fit_options.get("n_threads")), _checked_grid(penalties)
     progress = fit_options.get("progress")
+    if searches_ridge := fit_options.get("ridge") is None:
+        fit_options["ridge"] = 0.0
     if fit_options.get("kinship") is not None:
         X = at_default_model(Problem(X, y, family, fit_options), threads).matrix
     if isinstance(criterion, str) and criterion.lower() == "cv":
-        data = Resampler(X, y, family, fit_options)
-        return _by_folds(data, data.folds(cv, generator(random_state)), grid, threads, progress)
+        data, rng = Resampler(X, y, family, fit_options), generator(random_state)
+        points, by_size = cross_validate(data, cv, rng, grid, searches_ridge, threads, progress)
+        return _by_folds(points, by_size)
     resolved = criteria.resolve(criterion, "criterion")
     return _by_criterion(Problem(X, y, family, fit_options), resolved, grid, threads, progress)
 
@@ -161,17 +193,22 @@ def _checked_grid(penalties: object) -> Floats | None:
     return grid
 
 
-def _by_folds(
-    data: Resampler, folds: list[Fold], grid: Floats | None, threads: int, progress: object
-) -> Tuning:
-    grid, solutions, scores, errors = cross_validate(data, folds, grid, threads, progress)
-    fits = tuple(
-        make_fit(data.whole, Constant(float(value)), solution)
-        for value, solution in zip(grid, solutions, strict=True)
+def _by_folds(points: list[Point], by_size: bool) -> Tuning:
+    fits = tuple(make_fit(point.problem, point.criterion, point.solution) for point in points)
+    penalties, ridges, scores, deviances, errors = np.array([
+        (each.penalty, each.problem.spec.ridge, each.score, each.deviance, each.standard_error)
+        for each in points
+    ]).T.copy()  # fmt: skip
+    sizes = np.array([len(fit.support) for fit in fits])
+    order = -sizes.astype(float) if by_size else penalties  # penalties compare only at one ridge
+    best = int(lowest(order, scores)[0])
+    near = lowest(order, scores, np.nan_to_num(errors[best]))
+    near = near[(penalties[near] >= penalties[best]) & (sizes[near] <= sizes[best])]
+    one_se = int(min(near[order[near] == order[near[0]]], key=lambda i: (i != best, scores[i])))
+    spreads = _spreads(points[0].problem, fits)
+    return Tuning(
+        "cv", penalties, ridges, scores, deviances, errors, fits, best, one_se, spreads, by_size
     )
-    best = int(lowest(grid, scores)[0])
-    one_se = int(lowest(grid, scores, np.nan_to_num(errors[best]))[0])
-    return Tuning("cv", grid, scores, errors, fits, best, one_se)
 
 
 def _by_criterion(
@@ -222,7 +259,21 @@ def _by_criterion(
     tied = lowest(grid, scores).tolist()
     best = own if own in tied else tied[0]
     assert best is not None
-    return Tuning(criterion.name, grid, scores, None, fits, best, best)
+    ridges, spreads = np.full(len(grid), spec.ridge), _spreads(problem, fits)
+    return Tuning(criterion.name, grid, ridges, scores, None, None, fits, best, best, spreads)
+
+
+def _spreads(problem: Problem, fits: tuple[Fit, ...]) -> dict[int, float]:
+    """The standard deviation of each column that some fit has."""
+    used = np.unique(np.concatenate([fit.support for fit in fits]))
+    columns, weight = problem.matrix.columns(used), problem.weight.sum(axis=0)
+    weight = weight / weight.sum()
+    means = weight @ columns
+    if isinstance(columns, np.ndarray):
+        variances = weight @ (columns - means) ** 2
+    else:
+        variances = np.maximum(weight @ columns**2 - means**2, 0)
+    return dict(zip(used.tolist(), np.sqrt(variances).tolist(), strict=True))
 
 
 def _needs_solver_score(problem: Problem, objective: Objective) -> bool:

@@ -120,6 +120,7 @@ packages = {
     'adaptive_ridge',
     'branch_and_bound',
     'descent',
+    'forward',
     'kicks',
     'local_search',
     'minimiser',

@@ -1,70 +1,112 @@
-"""Scores a grid of penalties by held-out deviance."""
+"""Scores a grid of penalties and ridges by held-out deviance."""
 
 from functools import partial
-from typing import Any
+from numbers import Integral
 
 import numpy as np
 
 from .._base.checks import Floats
-from .._base.warnings import warn
 from .._run.planner import NO_PENALTY, Planner
 from .._run.progress import Progress
-from .._run.solution import Solution
 from .._run.solver import select_model
 from .._spec.objective import objective_of
 from .._spec.problem import Problem
-from ..criteria import EAICC
+from ..criteria import EAICC, Constant
 from .grid import default_grid, solve_path
-from .held_out import held_out_cox_deviance, held_out_deviance
-from .resampler import Fold, Resampler, Solver, run_jobs
+from .resampler import Resampler, Solver, run_jobs
+from .ridges import halving_ridge, with_ridge
+from .size_grid import SizeGrid
+from .trials import Point, Trial, pooled, usable_weights
 
 _CV_REACH = 1.5  # how much higher the grid goes than for a criterion, since one_se lies higher
+_SHARES = (0.0, 0.01, 0.1, 1.0)  # of the halving ridge, tried at each penalty
+_FEW_ROWS = 200  # on which one deal of the folds leaves too much to luck
 
 
 def cross_validate(
-    data: Resampler, folds: list[Fold], grid: Floats | None, threads: int, progress: object
-) -> tuple[Floats, list[Solution], Floats, Floats]:
-    """The grid, its fits on all rows, and their scores and standard errors."""
-    whole = data.whole
-    if grid is None:
-        dispersion = 1.0
-        if whole.family.dispersion == "none" and objective_of(whole, EAICC()).selects_by_pearson:
-            # A constant penalty has no guard, so the grid must reach the overdispersed scale.
-            dispersion = max(select_model(whole, EAICC(), threads).assumed_dispersion.max(), 1)
-        grid = default_grid(whole.spec, EAICC(), _CV_REACH * dispersion, 1 - 1 / max(len(folds), 2))
-    jobs: list[Any] = [partial(solve_path, whole, grid)]
-    jobs += [partial(_fold_deviance, data, fold, i, grid) for i, fold in enumerate(folds)]
-    with Progress(progress, len(jobs), "path") as bar:
-        solutions, *held_out = run_jobs(jobs, threads, bar)
-
-    if not held_out:
+    data: Resampler,
+    cv: object,
+    rng: np.random.Generator,
+    grid: Floats | None,
+    searches_ridge: bool,
+    threads: int,
+    progress: object,
+) -> tuple[list[Point], bool]:
+    """The grid, and whether it is the one by size."""
+    whole, folds = data.whole, data.folds(cv, rng)
+    if not folds:
         raise ValueError("cv holds out no row of positive weight")
-    scores, errors = _pool(*map(np.array, zip(*held_out, strict=True)))
-    return grid, solutions, scores, errors
+    ridges = [whole.spec.ridge]
+    halving = halving_ridge(whole, threads) if searches_ridge or ridges[0] else None
+    by_size = grid is None and halving is not None and _grows_well(whole)
+    repeats = 1
+    if by_size and isinstance(cv, Integral) and 2 * len(folds) < data.counts.sum() < _FEW_ROWS:
+        folds, repeats = folds + data.folds(cv, rng), 2
+    trials = [Trial(data, fold, number) for number, fold in enumerate(folds)]
+    with Progress(progress, len(trials) + 1, "path") as bar:
+        if by_size:
+            sizes = SizeGrid(whole, trials, repeats, threads)
+            return sizes.search(halving if searches_ridge else None, bar), True
+        if searches_ridge and halving:
+            ridges = [share * halving for share in _SHARES]
+        if grid is None:
+            grid = _default_penalties(whole, len(trials), threads)
+        return _by_penalty(whole, trials, grid, ridges, threads, bar), False
 
 
-def _fold_deviance(
-    data: Resampler, fold: Fold, number: int, grid: Floats, solver: Solver
-) -> tuple[Floats, Floats]:
-    """The held-out deviance (grid × channels) and weight (per channel)."""
-    whole, name = data.whole, f"fold {number} of cv"
-    kept, held_out = data.split(fold)
-    train = data.problem(kept, name)
-    # A real effect's gain in deviance grows with the rows, so λ keeps pace.
-    shrunk = grid * (train.spec.n.sum() / whole.spec.n.sum())
-    feasible = (grid > 0) | _allows_no_penalty(train)
-    share = held_out / np.maximum(data.counts, 1)
-    weight: Floats = np.broadcast_to(whole.weight * share, whole.y.shape)
-    if not feasible.any():
-        raise ValueError(f"penalties has only 0, but {name} has fewer rows than coefficients")
-    solutions = solve_path(train, shrunk[feasible], solver)
-    deviance = np.full((len(grid), len(weight)), np.inf)
-    if whole.family.has_baseline:
-        joint = data.problem(kept + held_out, name)
-        deviance[feasible] = held_out_cox_deviance(joint, train, solutions)
-    else:
-        deviance[feasible] = held_out_deviance(whole, train, solutions, weight)
-    return deviance, weight.sum(axis=1)
+def _grows_well(problem: Problem) -> bool:
+    """Whether forward steps lead to good models, and one size suits all channels."""
+    has_edge = problem.spec.link in ("identity", "sqrt") and not problem.family.is_normal
+    return (
+        problem.method == "auto"
+        and problem.spec.n_supports == 1
+        and not (has_edge or problem.matrix.band(problem.spec.blocks.mandatory))
+    )
+
+
+def _default_penalties(whole: Problem, n_folds: int, threads: int) -> Floats:
+    dispersion = 1.0
+    if whole.family.dispersion == "none" and objective_of(whole, EAICC()).selects_by_pearson:
+        # A constant penalty has no guard, so the grid must reach the overdispersed scale.
+        dispersion = max(select_model(whole, EAICC(), threads).assumed_dispersion.max(), 1)
+    return default_grid(whole.spec, EAICC(), _CV_REACH * dispersion, 1 - 1 / max(n_folds, 2))
+
+
+def _by_penalty(
+    whole: Problem, trials: list[Trial], grid: Floats, ridges: list[float], threads: int,
+    bar: Progress,
+) -> list[Point]:  # fmt: skip
+    """Each penalty with the ridge that suits it best."""
+    jobs = [partial(_fold_deviance, trial, grid, ridges) for trial in trials]
+    held_out = np.array(run_jobs(jobs, threads, bar))
+    figures = pooled(held_out, usable_weights(held_out, trials))
+    scores, errors = (values.reshape(len(ridges), -1) for values in figures)
+    choice, points = scores.argmin(axis=0), {}
+    for row in np.unique(choice).tolist():
+        problem, places = with_ridge(whole, ridges[row]), np.flatnonzero(choice == row)
+        (solutions,) = run_jobs([partial(solve_path, problem, grid[places])], threads)
+        for i, solution in zip(places.tolist(), solutions, strict=True):
+            penalty, score = float(grid[i]), scores[row, i]
+            points[i] = Point(
+                problem, Constant(penalty), penalty, solution, score, score, errors[row, i]
+            )
+    return [points[i] for i in range(len(grid))]
+
+
+def _fold_deviance(trial: Trial, grid: Floats, ridges: list[float], solver: Solver) -> Floats:
+    """Held out: each ridge's penalties in turn × channels."""
+    deviance = np.full((len(ridges), len(grid), len(trial.weight)), np.inf)
+    for ridge, found in zip(ridges, deviance, strict=True):
+        train = with_ridge(trial.train, ridge * trial.share)
+        if (feasible := (grid > 0) | _allows_no_penalty(train)).any():
+            found[feasible] = trial.deviance(
+                solve_path(train, trial.share * grid[feasible], solver)
+            )
+        elif len(ridges) == 1:
+            raise ValueError(
+                f"penalties has only 0, but {trial.name} has fewer rows than coefficients"
+            )
+    return deviance.reshape(-1, len(trial.weight))
 
 
 def _allows_no_penalty(problem: Problem) -> bool:
@@ -73,22 +115,3 @@ def _allows_no_penalty(problem: Problem) -> bool:
     except ValueError:  # more coefficients than rows
         return False
     return True
-
-
-def _pool(deviance: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """Scores and their standard errors, from folds × grid × channels and folds × channels."""
-    deviance = np.where(np.isnan(deviance), np.inf, deviance)
-    usable = np.asarray(np.isfinite(deviance).any(axis=1))
-    if not (usable * weight).any():
-        raise ValueError("every penalty predicts an impossible mean for some row in each cv fold")
-    if not usable.all():
-        warn(
-            f"{(~usable).sum()} of {usable.size} folds (counted per channel) are left out of the "
-            "scores: every penalty predicts an impossible mean for one of their rows"
-        )
-    totals, weight = np.where(usable[:, None], deviance, 0).sum(axis=2), (usable * weight).sum(1)
-    totals, weight = totals[weight > 0], weight[weight > 0]
-    scores = totals.sum(axis=0) / weight.sum()
-    with np.errstate(invalid="ignore"):  # NaN for an infinite score, or a single fold
-        squares = weight @ (totals / weight[:, None] - scores) ** 2
-        return scores, np.sqrt(squares / weight.sum() / (len(weight) - 1))

@@ -20,6 +20,13 @@ _LOWEST, _LEAST_FALL = 1 / 8, 0.8  # bounds on the bottom, over the centre
 _TIE = 1e-11  # relative; the same model reached from two sides differs by rounding
 
 
+def first_charge(spec: ModelSpec, criterion: Criterion) -> float:
+    """Per coefficient of the first column."""
+    setting = spec.setting(spec.sample_sizes(criterion).max())
+    charge = criterion.charges(np.array([float(spec.width)]), setting)[0]
+    return float(charge / (spec.width * setting.channels))
+
+
 def default_grid(
     spec: ModelSpec, criterion: Criterion, stretch: float = 1.0, trained: float = 1.0
 ) -> Floats:
@@ -27,9 +34,8 @@ def default_grid(
 
     `stretch` raises its top. `trained` is the share of the rows that a fold is fitted on.
     """
-    setting = spec.setting(spec.sample_sizes(criterion).max())
-    size = spec.width * setting.channels
-    centre = criterion.charges(np.array([float(spec.width)]), setting)[0] / size
+    size = spec.width * (spec.n_channels if spec.shared_support else 1)
+    centre = first_charge(spec, criterion)
     if not 0 < centre < np.inf:
         return np.append(np.geomspace(16, 2, STEPS), 0 if centre <= 0 else 1)
     # Lower penalties only fill the model with noise, and are the slowest to fit.

@@ -26,7 +26,11 @@ def predictors(problem: Problem, solutions: list[Solution], rows: Indices) -> It
 
 
 def held_out_deviance(
-    whole: Problem, train: Problem, solutions: list[Solution], weight: Floats
+    whole: Problem,
+    train: Problem,
+    solutions: list[Solution],
+    weight: Floats,
+    kernels: list[Likelihood],
 ) -> Floats:
     """Solutions × channels. `weight` is per channel, and zero for rows that are not held out."""
     if not whole.family.rowwise:  # a class that the fold never saw tells no fit from another
@@ -34,7 +38,7 @@ def held_out_deviance(
         weight = weight * (np.bincount(codes, train.weight[0]) > 0)[codes]
     rows = np.flatnonzero(weight.any(axis=0))
     y, weight = (np.ascontiguousarray(values[:, rows]) for values in (train.y, weight))
-    kernels, channels = _kernels(train, solutions), np.flatnonzero(weight.any(axis=1))
+    channels = np.flatnonzero(weight.any(axis=1))
     deviance = np.zeros((len(solutions), len(y)))
     etas = predictors(train, solutions, rows)
     for found, solution, eta in zip(deviance, solutions, etas, strict=True):
@@ -46,7 +50,7 @@ def held_out_deviance(
     return deviance
 
 
-def _kernels(train: Problem, solutions: list[Solution]) -> list[Likelihood]:
+def kernels_of(train: Problem, solutions: list[Solution]) -> list[Likelihood]:
     """Per channel. Deviances compare only at one θ, which the held-out rows must not inform."""
     link, response = train.spec.link, train.response
     if not train.family.n_shape_parameters:

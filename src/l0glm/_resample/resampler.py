@@ -174,7 +174,7 @@ class Resampler:
 
 
 def run_jobs[Result](
-    jobs: Sequence[Callable[[Solver], Result]], threads: int, bar: Progress
+    jobs: Sequence[Callable[[Solver], Result]], threads: int, bar: Progress | None = None
 ) -> list[Result]:
     """In parallel. Each job gets a solver that has its share of the threads and can be stopped."""
     workers, stopped = min(threads, len(jobs)), threading.Event()
@@ -192,7 +192,8 @@ def run_jobs[Result](
         try:
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
-                bar.update(done)
+                if bar is not None:
+                    bar.update(done)
         finally:
             stopped.set()
             pool.shutdown(cancel_futures=True)

@@ -84,6 +84,12 @@ class Solution:
         vetoes = [other._entries[other.doubt > 0] for other in others]
         return Solution(self._statistics, np.concatenate([self._entries, *vetoes]), self.pairs)
 
+    def with_statistics(self, **changes: Mask | bool) -> Solution:
+        statistics = self._statistics.copy()
+        for name, values in changes.items():
+            statistics[:, _STATISTICS[name]] = values
+        return Solution(statistics, self._entries, self.pairs)
+
     def parts(self) -> dict[str, Any]:
         """By name, which outlasts the layout of the tables."""
         names = (*_STATISTICS, "extras", *_FIELDS, "coef", "covariance", "pairs")

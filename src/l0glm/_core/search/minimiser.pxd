@@ -3,6 +3,7 @@ from ..model.model cimport Model
 from ..model.prior cimport WeakPrior
 from ..problem.task cimport Goal
 from .branch_and_bound cimport BranchAndBound
+from .forward cimport Forward
 from .local_search cimport LocalSearch
 from .ridge_search cimport RidgeSearch
 from .strategy cimport Outcome, Strategy
@@ -16,6 +17,7 @@ cdef class Minimiser:
     cdef Windows windows  # None unless X is banded
     cdef RidgeSearch by_ridge
     cdef BranchAndBound exact
+    cdef Forward _forward
     cdef index cap
     cdef Outcome outcome  # of the last strategy
 

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from ..problem.task cimport ADAPTIVE_RIDGE, KEEP, REFIT, SEARCH
+from ..problem.task cimport ADAPTIVE_RIDGE, FORWARD, KEEP, REFIT, SEARCH
 
 # If the prior costs a model this much, in -2 loglik, it may favour a neighbour, or a distant model.
 cdef double FELT = 0.05, HEAVY = 3, HEAVY_SHARE = 0.02
@@ -15,6 +15,7 @@ cdef class Minimiser:
             self.windows = Windows(model)
         self.by_ridge, self._prior = RidgeSearch(self.local_search), WeakPrior(model)
         self.exact = BranchAndBound(self.local_search)
+        self._forward = Forward(self.local_search)
 
     cdef int forget(self, bint keep_working_set) except -1 nogil:
         """After a change of response, of the family's weights or of the barred columns."""
@@ -58,6 +59,8 @@ cdef class Minimiser:
             return 0
         if goal.method == SEARCH:
             return self._search(thorough)
+        if goal.method == FORWARD:
+            return self._run(self._forward, thorough)
         return self._run(self.by_ridge, thorough) if goal.method == ADAPTIVE_RIDGE else 0
 
     cdef int start(self, Goal goal) except -1 nogil:
