@@ -85,7 +85,7 @@ def ridge_loss(X, y, family, link, options, free):
 
     best = optimize.minimize(
         lambda beta: parts(beta)[:2], np.zeros(Z.shape[1]), jac=True, hess=hessian,
-        method="trust-exact", tol=1e-7,
+        method="trust-ncg", tol=1e-7,
     )  # fmt: skip
     return len(y) * np.log(best.fun) if family.is_normal else best.fun, best.x[1:]
 

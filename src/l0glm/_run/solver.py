@@ -38,6 +38,7 @@ def solve(
     """One solution for each reported goal. `on_progress` gets the number of finished channels."""
     design, channels = problem.matrix.design, problem.spec.n_channels
     is_small = design.entries * channels < _LEAST_THREADED and design.p < _LEAST_THREADED_COLUMNS
+    is_small &= problem.method != "exact"  # a tree can be long, however small X is
     if not is_small:
         _refuse_oversized(problem, whole=False)
     log = None

@@ -19,12 +19,12 @@ cdef double now() noexcept nogil:
 cdef class Bound(Workspace):
     """One thread's. A node's memory starts with its blocks' Wald statistics and its fit."""
 
-    def __init__(self, Model model, WorkingSet working, Bound original=None):
+    def __init__(self, Model model, WorkingSet working, double deadline, Bound original=None):
         """`original` is the first thread's, and may lend what never changes."""
         self.working, self.refitter = working, Refitter(model, working)
         self.sizes = Sizes(working, model.penalty)
         self.n_doubles = working.n_blocks + working.size * model.n_channels
-        self.unsettled = INFINITY
+        self.deadline, self.unsettled = deadline, INFINITY
         self.doubles(&self.importance, working.n_blocks)
 
     cdef int start(self, Node* root) except -1 nogil:

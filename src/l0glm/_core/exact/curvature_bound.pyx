@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from ..base.linalg cimport divide_by_factor
 from ..base.vmath cimport (
-    copy, dot, index, padded, pieces, total, vectorised, vexp, vlog, zero,
+    add_scaled, copy, dot, index, padded, pieces, total, vectorised, vexp, vlog, weighted_dot, zero,
 )
 from ..family.family cimport BLOCK
 from ..family.glm cimport Glm
@@ -26,6 +26,7 @@ cdef double ONE = 1
 cdef double SHORTEST = 0.01, LONGEST = 250  # distances in the predictor that can be computed with
 cdef double WIDER = 1.25  # each guess at the ranges, than the last one's outcome
 cdef int MOST_GUESSES = 10, MOST_TANGENTS = 2
+cdef double LEAST_MOVE = 0.02
 cdef double FAINT = 1e-6  # below this share of the mean curvature, a row may hide a direction
 
 
@@ -33,7 +34,7 @@ cdef vectorised lower_to_secant(
     const double* eta, const double* end, double side, bint is_logistic, index n, double* out
 ) noexcept nogil:
     """Lowers `out` to the curvature of the parabola that touches a row's deviance at `eta` and
-    meets it at `end`. That has one peak as `end` moves, so a range's least is at one of its ends."""
+    meets it at `end`. That has one peak as `end` moves, so a range's least is at an end."""
     cdef double[BLOCK] distance
     cdef double[BLOCK] mean
     cdef double[BLOCK] rise
@@ -86,14 +87,14 @@ cdef class CurvatureBound(Bound):
     cdef double* rows
     cdef double* coef  # in the list's order
 
-    def __init__(self, Model model, WorkingSet working, Bound original=None):
-        super().__init__(model, working)
+    def __init__(self, Model model, WorkingSet working, double deadline, Bound original=None):
+        super().__init__(model, working, deadline)
         self.channel, self.n = self.refitter.first, working.n_rows
         self.is_quadratic = self.channel.family.is_quadratic
         self.is_logistic = (<Glm>self.channel.family).link == LOGIT
         self.sizes.scale = model.first.scale
         self.n_doubles += 2 * working.size + (0 if self.is_quadratic else 2 * self.n)
-        self.quadratic = Quadratic(self.refitter)
+        self.quadratic = Quadratic(self.refitter, deadline)
         self.relaxation = Relaxation(self.quadratic, self.sizes)
         self.doubles(&self.curvature, padded(self.n))
         self.doubles(&self.centre, self.n)
@@ -179,7 +180,8 @@ cdef class CurvatureBound(Bound):
             for i in range(j):
                 self.coef[j] += matrix[j + i * count] * beta[i]
             cross[j] += self.coef[j]
-        self.quadratic.reduce(constant + dot(self.coef, beta, count))
+        if not self.quadratic.reduce(constant + dot(self.coef, beta, count)):
+            return False
         return self.is_quadratic or not (self.quadratic.has_skipped and self._has_faint_rows())
 
     cdef int _find_ranges(self) except -1 nogil:
@@ -243,15 +245,33 @@ cdef class CurvatureBound(Bound):
             self.high[i] = min(self.high[i], max(self.centre[i] + self.radius[i], self.low[i]))
 
     cdef void _move_tangent(self) noexcept nogil:
-        """Toward the relaxed solution, which overshoots by as much as the curvature falls short."""
-        cdef double share = min(
-            total(self.curvature, self.n) / total(self.channel.family.weight, self.n), 1
-        )
-        cdef index j, column
+        """Toward the relaxed solution, which overshoots since the curvature is too low.
+
+        It goes as far as lowers the relaxation with the true curvature.
+        """
+        cdef const index* columns = self.refitter.columns
+        cdef const double* beta = self.channel.newton.beta
+        cdef const double* ridge = self.channel.newton.ridge
+        cdef index count = self.refitter.count, j
+        cdef double length = 1, best = 0, least, value
         self.quadratic.solve(self.relaxation.coef, self.coef)
-        for j in range(self.refitter.count):
-            column = self.refitter.columns[j]
-            self.tangent[column] += share * (self.coef[j] - self.tangent[column])
+        add_scaled(-1, beta, self.coef, count)
+        self.channel.newton.curvature.predict(columns, count, self.coef, NULL, self.centre)
+        cdef double pull = dot(self.channel.family.score, self.centre, self.n) - weighted_dot(
+            beta, self.coef, ridge, count
+        )
+        cdef double bend = weighted_dot(
+            self.centre, self.centre, self.channel.family.weight, self.n
+        ) + weighted_dot(self.coef, self.coef, ridge, count)
+        least = self.relaxation.charge_at(beta, self.coef, 0)
+        while length > LEAST_MOVE:
+            value = length * (length * bend - 2 * pull)
+            value += self.relaxation.charge_at(beta, self.coef, length)
+            if value < least:
+                best, least = length, value
+            length *= 0.8
+        for j in range(count):
+            self.tangent[columns[j]] += best * self.coef[j]
 
     cdef int tighten(self, Node* node) except -1 nogil:
         cdef int verdict = self.settle_smallest(node) if self.fit_all(node, True) else CLOSED
@@ -274,11 +294,11 @@ cdef class CurvatureBound(Bound):
         if verdict != OPEN or self.quadratic.tangled >= 0:
             return verdict
         if self.working.bounded:  # only at the fit is it known which bounds bind
-            return self.relaxation.tighten(node, self.dual, self.importance, self.deadline)
+            return self.relaxation.tighten(node, self.dual, self.importance)
         for _ in range(MOST_TANGENTS):
             if not (self._touch(self.tangent) and self._expand()):
                 break
-            verdict = self.relaxation.tighten(node, self.dual, self.importance, self.deadline)
+            verdict = self.relaxation.tighten(node, self.dual, self.importance)
             if verdict == CLOSED or not self.relaxation.is_solved:
                 break
             self._move_tangent()

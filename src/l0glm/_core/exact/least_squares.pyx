@@ -15,17 +15,17 @@ cdef class LeastSquaresBound(Bound):
 
     cdef Quadratic quadratic
     cdef Relaxation relaxation
-    cdef LeastSquaresBound original
     cdef double* _own
     cdef const double* gram  # followed by the products with the empty model's residual
     cdef double constant
 
-    def __init__(self, Model model, WorkingSet working, LeastSquaresBound original=None):
-        super().__init__(model, working)
+    def __init__(
+        self, Model model, WorkingSet working, double deadline, LeastSquaresBound original=None
+    ):
+        super().__init__(model, working, deadline)
         self.sizes.scale, self.n_doubles = model.first.scale, working.size
-        self.quadratic = Quadratic(self.refitter)
+        self.quadratic = Quadratic(self.refitter, deadline)
         self.relaxation = Relaxation(self.quadratic, self.sizes)
-        self.original = original
         if original is not None:
             self.gram, self.constant = original.gram, original.constant
 
@@ -62,6 +62,13 @@ cdef class LeastSquaresBound(Bound):
         self._reduce(self.refitter.n_fixed)
         return scaled(&self.sizes.scale, self.quadratic.smallest) + self.sizes.charge_of(state)
 
+    cdef int settle_smallest(self, Node* node) except -1 nogil:
+        if node.most == self.sizes.n_in:  # which the Gram matrix can mostly close without a fit
+            self._reduce(self.refitter.n_fixed)
+            if not self.sizes.lift_all(self.quadratic.smallest - self.quadratic.rounding):
+                return CLOSED
+        return Bound.settle_smallest(self, node)
+
     cdef int tighten(self, Node* node) except -1 nogil:
         self._reduce(self.refitter.count)
         zero(self.importance, self.working.n_blocks)
@@ -72,5 +79,5 @@ cdef class LeastSquaresBound(Bound):
         if verdict == OPEN:
             verdict = self.relaxation.decide_by_dropping(node, self.importance)
         if verdict == OPEN:
-            verdict = self.relaxation.tighten(node, node.memory, self.importance, self.deadline)
+            verdict = self.relaxation.tighten(node, node.memory, self.importance)
         return verdict

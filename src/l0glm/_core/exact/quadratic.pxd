@@ -5,6 +5,7 @@ from .refitter cimport Refitter
 
 cdef class Quadratic(Workspace):
     cdef Refitter refitter  # lists the columns
+    cdef double deadline
     cdef index size, n_fixed
     cdef double* matrix  # G's lower triangle, and then its factor
     cdef double* cross  # c, and then divided by the factor
@@ -24,7 +25,11 @@ cdef class Quadratic(Workspace):
 
     cdef int resize(self, index size) except -1 nogil
     cdef int reduce(self, double constant) except -1 nogil
-    cdef int find_drop_costs(self, double* costs) except -1 nogil
+    cdef int find_drop_costs(self, double* costs, double matters) except -1 nogil
     cdef void solve(self, const double* free_coef, double* out) noexcept nogil
+    cdef int _eliminate(self, index first, index end) except -1 nogil
     cdef int _skip_idle(self) except -1 nogil
     cdef index _block_end(self, index first) noexcept nogil
+
+
+cdef void invert(double* factor, index n) noexcept nogil

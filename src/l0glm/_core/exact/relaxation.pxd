@@ -26,7 +26,8 @@ cdef class Relaxation(Workspace):
     cdef double _log_determinant
 
     cdef int decide_by_dropping(self, Node* node, double* importance) except -1 nogil
-    cdef int tighten(self, Node* node, double* dual, double* importance, double deadline) except -1 nogil
+    cdef int tighten(self, Node* node, double* dual, double* importance) except -1 nogil
+    cdef double charge_at(self, const double* coef, const double* step, double far) noexcept nogil
     cdef int _load(self, Node* node, const double* dual) except -1 nogil
     cdef bint _factorise(self, const double* dual) noexcept nogil
     cdef double _value(self, double scaling) noexcept nogil

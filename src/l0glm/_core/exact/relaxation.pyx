@@ -3,7 +3,7 @@
 Take a slope s > 0 and any r for which M = G - diag(r^2) / s is positive definite. With
 u = inv(M) (c - r), every b with support S has
 
-    R - 2 c'b + b'Gb + s |S|  =  R - (c - r)'u  +  (b - u)'M(b - u)  +  sum over S of (r b - s)^2 / s.
+    R - 2 c'b + b'Gb + s |S| = R - (c - r)'u + (b - u)'M(b - u) + sum over S of (r b - s)^2 / s.
 
 The last two terms are not negative, so the first two are a bound, which a Cholesky factor of M
 certifies. It is concave in r, and is raised by Newton's method under the barrier log det M.
@@ -11,19 +11,20 @@ The columns of a block share its slope equally.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, fabs, log
 
-from ..base.linalg cimport cholesky, invert_lower, solve_lower, square_lower
-from ..base.vmath cimport copy, dot, vectorised, zero
+from ..base.linalg cimport cholesky, solve_lower
+from ..base.vmath cimport copy, dot, vectorised
 from .bound cimport CHANGED, CLOSED, OPEN, now
 from .node cimport FREE, IN, OUT
+from .quadratic cimport invert
 
 cdef int MOST_STEPS = 40, MOST_HALVINGS = 12
 cdef double BARRIER = 1  # times the shortfall per column
-cdef double BARRIER_FALL = 3
-cdef double WORTHWHILE = 0.15  # the share of the shortfall that a step must promise
-cdef double RETREAT = 0.97  # from the edge, where the parent's solution lies
-cdef double MANY_DECIDED = 0.1
+cdef double BARRIER_FALL = 3  # the most in one step
+cdef double WORTHWHILE = 0.1  # the share of the shortfall that a step must promise
+cdef double RETREAT = 0.99  # from the edge, where the parent's solution lies
+cdef double MANY_DECIDED = 0.1  # the share of columns that makes a smaller problem worth setting up
 
 
 cdef vectorised fill_hessian(
@@ -53,15 +54,13 @@ cdef class Relaxation(Workspace):
             importance[self.quadratic.refitter.block_of[self.quadratic.tangled]] = INFINITY
             return OPEN
         cdef double room = self.sizes.highest_ceiling() - floor
-        self.quadratic.find_drop_costs(importance)
+        self.quadratic.find_drop_costs(importance, room)
         for block in range(self.sizes.working.n_blocks):
             if node.state[block] == FREE and importance[block] >= room:
                 node.state[block], verdict = IN, CHANGED
         return verdict
 
-    cdef int tighten(
-        self, Node* node, double* dual, double* importance, double deadline
-    ) except -1 nogil:
+    cdef int tighten(self, Node* node, double* dual, double* importance) except -1 nogil:
         """`dual` is r, over the working set. Returns a `Verdict`."""
         cdef index decided = 0, turn, j
         cdef const index* place = self.quadratic.place
@@ -81,11 +80,9 @@ cdef class Relaxation(Workspace):
             if found < 0:
                 return CLOSED
             decided += found
-            wanted = BARRIER * self.shortfall / self.m
-            self.barrier = max(wanted, self.barrier / BARRIER_FALL) if turn == 0 else min(
-                self.barrier, max(wanted, self.barrier / BARRIER_FALL)
-            )
-            if decided > MANY_DECIDED * self.m or now() > deadline:
+            wanted = max(BARRIER * self.shortfall / self.m, self.barrier / BARRIER_FALL)
+            self.barrier = min(self.barrier, wanted) if turn else wanted
+            if decided > MANY_DECIDED * self.m or now() > self.quadratic.deadline:
                 break
             decrement = self._find_step()
             if not decrement > WORTHWHILE * self.shortfall or not self._take_step(decrement):
@@ -99,6 +96,16 @@ cdef class Relaxation(Workspace):
                 self.coef[j] ** 2 * self.quadratic.free_gram[j + j * self.m]
             )
         return CHANGED if decided > MANY_DECIDED * self.m else OPEN
+
+    cdef double charge_at(self, const double* coef, const double* step, double far) noexcept nogil:
+        """What stands in for the penalty, this far along a step in the listed coefficients."""
+        cdef double charge = 0, slope, fraction
+        cdef index j, place
+        for j in range(self.m):
+            slope, place = self.slope / self._blocks[j], self.quadratic.place[j]
+            fraction = min(fabs(self._dual[j] * (coef[place] + far * step[place])) / slope, 1)
+            charge += slope * fraction * (2 - fraction)
+        return charge
 
     cdef int _load(self, Node* node, const double* dual) except -1 nogil:
         """Returns whether there is a point to start from."""
@@ -153,7 +160,7 @@ cdef class Relaxation(Workspace):
         return self._log_determinant == self._log_determinant
 
     cdef double _value(self, double scaling) noexcept nogil:
-        """The bound for r times `scaling` and the slope times its square, which leave M as it is."""
+        """With r times `scaling` and the slope times its square, which leaves M as it is."""
         cdef double value = self.quadratic.smallest - self.quadratic.rounding
         cdef index j
         for j in range(self.m):
@@ -174,7 +181,10 @@ cdef class Relaxation(Workspace):
         return self.sizes.narrow()
 
     cdef void _rescale(self) noexcept nogil:
-        """Takes the scaling that is best for the worst size, by bisection."""
+        """Takes the scaling that is best for the worst size, by bisection.
+
+        A difference quotient in the slope tells which size that is.
+        """
         cdef double mixed = dot(self._cross_solved, self._dual_solved, self.m)
         cdef double square = dot(self._dual_solved, self._dual_solved, self.m)
         cdef double low = 0.7, high = 1.4, scaling = 1, slope, rise
@@ -200,8 +210,7 @@ cdef class Relaxation(Workspace):
         for j in range(m):
             self.coef[j] = self._cross_solved[j] - self._dual_solved[j]
         solve_lower(self._factor, m, m, self.coef, True)
-        invert_lower(self._factor, m, m)
-        square_lower(self._factor, m, m)
+        invert(self._factor, m)
 
     cdef int _probe(self, Node* node) noexcept nogil:
         """Decides the blocks for which the identity's last two terms rule out one choice.

@@ -19,7 +19,7 @@ from .node cimport IN, OUT, Node
 cdef int MOST_PASSES = 12, MOST_SWEEPS = 100
 cdef index MOST_ENTERING = 128  # columns in one pass
 cdef double SETTLED = 0.05  # the share of the shortfall that is not worth another pass
-cdef double NEAR_SLOPE = 0.7  # a relaxation serves the sizes whose slope is above this share of its own
+cdef double NEAR_SLOPE = 0.7  # a relaxation serves sizes down to this share of its slope
 cdef double LEVEL = 1e-16  # Newton's decrement for the coefficients without a ridge
 
 
@@ -50,8 +50,8 @@ cdef class RidgeBound(Bound):
     cdef Ranked* terms  # minus what each free block can gain
     cdef Ranked* entering
 
-    def __init__(self, Model model, WorkingSet working, Bound original=None):
-        super().__init__(model, working)
+    def __init__(self, Model model, WorkingSet working, double deadline, Bound original=None):
+        super().__init__(model, working, deadline)
         self.channel, self.n_doubles = self.refitter.first, working.size
         self.sizes.scale, self.sizes.family = model.first.scale, self.channel.family
         self.indices(&self.active, working.n_columns)
@@ -105,8 +105,8 @@ cdef class RidgeBound(Bound):
                     continue
                 knee = sqrt(self.slope * self.share[self.active[j // width]] * ridge)
                 pull = self.remainder[j] + bend * beta[j]
-                value = copysign(min(max(fabs(pull) - knee, 0) / bend, fabs(pull) / (bend + ridge)), pull)
-                value = max(value, self.working.lower[self.active[j // width] * width])
+                value = min(max(fabs(pull) - knee, 0) / bend, fabs(pull) / (bend + ridge))
+                value = max(copysign(value, pull), self.working.lower[self.active[j // width] * width])
                 if value != beta[j]:
                     subtract_column(self.hessian, size, j, value - beta[j], self.remainder)
                     gain += bend * (value - beta[j]) ** 2
@@ -131,7 +131,7 @@ cdef class RidgeBound(Bound):
     cdef int _lift_floors(self, const double* coef) except -1 nogil:
         """Also adds the columns that the relaxation wants most to the active ones."""
         cdef index width = self.working.width, n_entering = 0, a, j, t, column, block
-        cdef double ridge, slope, pull, beta, gain, fraction
+        cdef double ridge, slope, pull, beta, gain, fraction, reach = self.channel.newton.value
         self.channel.newton.curvature.pull_back(
             self.refitter.columns, self.refitter.count, self.channel.family.score, self.gradient
         )
@@ -149,6 +149,7 @@ cdef class RidgeBound(Bound):
                 j = column * width + t
                 pull, beta = self.gradient[a * width + t], coef[j]
                 self.base += beta * (2 * pull - ridge * beta)
+                reach += beta * (pull - ridge * beta)
                 gain += max(pull, self.working.lower[j]) ** 2 / ridge
                 if slope and beta:
                     fraction = min(fabs(beta) * sqrt(ridge / slope), 1)
@@ -168,14 +169,23 @@ cdef class RidgeBound(Bound):
             self.is_active[self.entering[a].item] = True
             self.n_active += 1
         self.base -= 1e-13 * fabs(self.channel.newton.value)
-        cdef index taken = keep_lowest(self.terms, self.n_terms, self.sizes.node.most - self.sizes.n_in)
-        cdef double* floor = self.sizes.floor + self.sizes.n_in + 1
-        sort_ranked(self.terms, taken)
-        gain = 0
-        for a in range(taken):
-            gain -= self.terms[a].key
-            if self.base - gain > floor[a]:
-                floor[a] = self.base - gain
+        return self._take_best_terms(reach)
+
+    cdef bint _take_best_terms(self, double reach) noexcept nogil:
+        """In least squares, the residual times t gives the floor 2 t reach - t^2 (2 reach - plain),
+        and each size takes its best t."""
+        cdef index room = self.sizes.node.most - self.sizes.n_in, a
+        cdef double* floors = self.sizes.floor + self.sizes.n_in + 1
+        cdef double plain = self.base, floor
+        room = keep_lowest(self.terms, self.n_terms, room)
+        sort_ranked(self.terms, room)
+        for a in range(room):
+            plain += self.terms[a].key
+            floor = plain
+            if self.channel.family.is_quadratic and reach > 0:
+                floor = reach * reach / (2 * reach - plain)
+            if floor > floors[a]:
+                floors[a] = floor
         return self.sizes.narrow()
 
     cdef double _intercept(self) noexcept nogil:
@@ -187,7 +197,7 @@ cdef class RidgeBound(Bound):
         return value
 
     cdef int _relax(self, double* coef, double slope, index size) except -1 nogil:
-        """Until this size closes, or will not. Returns a `Verdict`; CHANGED if there is no bound."""
+        """Until this size closes, or will not. Returns a `Verdict`: CHANGED for no bound."""
         cdef double unit = dispersion_at(&self.sizes.scale, self.sizes.ceiling[size]), shortfall
         cdef double tolerance = 1e-3 * unit
         self.slope = slope
@@ -219,9 +229,7 @@ cdef class RidgeBound(Bound):
             local = self.sizes.ceiling[size - 1] - self.sizes.ceiling[size]
             if self.sizes.floor[size] < self.sizes.ceiling[size] and 0 < local < NEAR_SLOPE * slope:
                 slope = max(local, slope / 2)
-                if self._relax(self.spare, slope, size) != OPEN or (
-                    self.sizes.floor[size] < self.sizes.ceiling[size]
-                ):
+                if self._relax(self.spare, slope, size) != OPEN:
                     break
         return node.most < most
 

@@ -19,7 +19,7 @@ from .curvature_bound import CurvatureBound
 from .least_squares import LeastSquaresBound
 from .ridge_bound import RidgeBound
 
-cdef index NODES_PER_THREAD = 2  # in a round, before other threads are worth their copies of X
+cdef index LEAST_SHARED = 4  # nodes in a round, before other threads are worth their copies of X
 cdef index MOST_SWAPS = 1 << 14
 
 
@@ -75,8 +75,7 @@ cdef class Tree(Workspace):
     def __init__(self, Model model, index n_best, double deadline):
         """The working set must hold every block that could enter."""
         self.model, self.working, self._deadline = model, model.working, deadline
-        self._first = kind_of_bound(model)(model, model.working)
-        self._first.deadline = deadline
+        self._first = kind_of_bound(model)(model, model.working, deadline)
         self.hold(&self._bounds, [self._first])
         self._threads, self._n_bounds = model.working.team.threads, 1
         self.ranking = Ranking(model.working.n_blocks, n_best)
@@ -160,12 +159,10 @@ cdef class Tree(Workspace):
         return 0
 
     cdef int _recruit(self) except -1 with gil:
-        cdef Bound bound
-        bounds = [self._first]
-        for _ in range(self._threads - 1):
-            bound = type(self._first)(self.model, copy_of(self.working), self._first)
-            bound.deadline = self._deadline
-            bounds.append(bound)
+        bounds = [self._first] + [
+            type(self._first)(self.model, copy_of(self.working), self._deadline, self._first)
+            for _ in range(self._threads - 1)
+        ]
         self._n_bounds = self._threads
         return self.hold(&self._bounds, bounds)
 
@@ -179,7 +176,7 @@ cdef class Tree(Workspace):
             else:
                 free(self._round[count])
                 self._round[count] = NULL
-        if self._n_bounds < self._threads and count >= 2 * NODES_PER_THREAD:
+        if self._n_bounds < self._threads and count >= LEAST_SHARED:
             self._recruit()
         cdef int threads = min(self._n_bounds, count)
         self.working.team.threads = self._first.refitter.first.family.threads = (
