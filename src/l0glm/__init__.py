@@ -12,6 +12,7 @@ from ._api.interactions import interactions
 from ._api.select import select
 from ._api.stability import Stability, stability
 from ._api.tune import Tuning, tune
+from ._report.inference import Inference
 from ._run.solver import ConvergenceWarning
 from ._spec.options import FitOptions
 from .criteria import preset_lambda
@@ -22,6 +23,7 @@ __all__ = [
     "ConvergenceWarning",
     "Fit",
     "FitOptions",
+    "Inference",
     "Peaks",
     "Stability",
     "Subsets",

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from . import criteria, families
 from ._base.checks import Floats, Indices, whole_number
 from ._base.warnings import warn
-from ._report import coefficients, pickling, plots, predict
+from ._report import coefficients, pickling, plots, predict, residuals, selective
 from ._report import scores as _scores
 from ._report.fitted_problem import FittedProblem
+from ._report.inference import Inference
 from ._report.record import FitRecord
 from ._report.summary import Summary, summarise
 from ._run.solution import Solution
@@ -307,6 +308,7 @@ class Fit:
         y: object = None,
         *,
         max_rows: int | None = 60,
+        exponentiate: bool = False,
         family: str | families.Family | None = None,
         **fit_options: Unpack[FitOptions],
     ) -> Summary:
@@ -317,19 +319,72 @@ class Fit:
         X, y
             The fit's data. With them the model is refitted without each term. Otherwise the rise
             is exact only for the unconstrained linear model, and is marked where it is not.
+            They also bring notes on exact twins and close stand-ins. A formula's fit takes its
+            frame alone.
         max_rows
             None shows all.
+        exponentiate
+            Adds a column of odds, rate or hazard ratios.
         family, fit_options
             With X and y: the fit's `weights`, `frequency`, `offset`, `covariates`, `kinship` and
             `nonnegative`, and its `family` if that had strata. Columns that a formula's fit named
             are read from X.
         """
         check_options(fit_options, Fit.summary)
-        if (X is None) != (y is None) or (X is None and (fit_options or family is not None)):
+        if X is None and (y is not None or fit_options or family is not None):
             raise TypeError("summary takes X and y together, and fit's options only with them")
         most = None if max_rows is None else whole_number(max_rows, "max_rows", 0)
         data = None if X is None else FittedProblem(self._record, X, y, family, fit_options)
-        return summarise(self._record, data, most)
+        ratio = coefficients.ratio_name(self._record.spec, exponentiate)
+        return summarise(self._record, data, most, ratio)
+
+    @shows_options()
+    def infer(
+        self,
+        X: object,
+        y: object = None,
+        level: float = 0.95,
+        *,
+        family: str | families.Family | None = None,
+        **fit_options: Unpack[FitOptions],
+    ) -> Inference:
+        """Intervals and p-values that allow for selection, and the columns that would do as well.
+
+        Parameters
+        ----------
+        X, y
+            The fit's data. A formula's fit takes its frame alone.
+        level
+            Of the intervals, and of the sets of stand-ins.
+        family, fit_options
+            As in `summary`, and the fit's `cluster`.
+        """
+        check_options(fit_options, Fit.infer)
+        return selective.infer(FittedProblem(self._record, X, y, family, fit_options), level)
+
+    @shows_options()
+    def residuals(
+        self,
+        X: object,
+        y: object = None,
+        kind: Literal["deviance", "pearson", "response", "martingale", "schoenfeld"] = "deviance",
+        *,
+        family: str | families.Family | None = None,
+        **fit_options: Unpack[FitOptions],
+    ) -> Floats:
+        """One per row and channel, at unit dispersion.
+
+        Parameters
+        ----------
+        X, y, family, fit_options
+            The fit's data, as in `summary`.
+        kind
+            "deviance", "pearson" or "response"; the last two have a column per class for
+            multinomial and ordinal. For Cox, "deviance", "martingale" or "schoenfeld", which has
+            a row per event, by stratum and then time, and a column for each of `support`.
+        """
+        check_options(fit_options, Fit.residuals)
+        return residuals.residuals(FittedProblem(self._record, X, y, family, fit_options), kind)
 
     def plot(
         self,
@@ -338,9 +393,12 @@ class Fit:
         *,
         offset: ArrayLike | None = None,
         channel: int = 0,
+        exponentiate: bool = False,
         ax: Any = None,
     ) -> Any:
         """Draws the coefficients, and returns the axes. Those of a PLINK file go by chromosome.
+
+        With `exponentiate` they are odds, rate or hazard ratios, on a log axis.
 
         Given X and y, it draws one channel's y and fitted mean by row instead, with each selected
         column as a spike at its apex.
@@ -351,9 +409,10 @@ class Fit:
             raise TypeError(
                 "plot takes X and y together, offset and channel only with them, and ax by keyword"
             )
-        if self._record.spec.variants is not None and self._record.coef.ndim == 1:
+        ratio = coefficients.ratio_name(self._record.spec, exponentiate)
+        if self._record.spec.variants is not None and self._record.coef.ndim == 1 and not ratio:
             return plots.plot_genome(self._record, ax)
-        return plots.plot_coefficients(self._record, ax)
+        return plots.plot_coefficients(self._record, ax, ratio)
 
 
 def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution) -> Fit:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.checks import Floats
+from .._base.checks import Floats, flag
 from .._core.solve.report import Pair
+from .._spec.model_spec import ModelSpec
+from ..families import Poisson
 from . import scores as _scores
 from .fitted_problem import FittedProblem
 from .record import FitRecord
@@ -89,6 +91,23 @@ def arranged_covariance(fit: FitRecord, blocks: Floats) -> Floats:
     return whole if spec.has_channels else whole[0]
 
 
+def ratio_name(spec: ModelSpec, exponentiate: bool | None) -> str | None:
+    """What exp(coefficient) is, if that is wanted. None wants it only where it has a name."""
+    name = None
+    if spec.link == "logit":
+        name = "odds ratio"
+    elif spec.family.has_baseline or spec.link == "cloglog":
+        name = "hazard ratio"
+    elif spec.link == "log":
+        is_rate = spec.family.links == Poisson.links
+        name = (
+            "rate ratio" if is_rate else "risk ratio" if spec.family.has_classes else "mean ratio"
+        )
+    if exponentiate is None:
+        return name
+    return name or "exp(coefficient)" if flag(exponentiate, "exponentiate") else None
+
+
 def is_quadratic(fit: FitRecord) -> bool:
     """Whether the solver's quadratic model of the likelihood is exact."""
     return fit.spec.family.is_normal and fit.spec.link == "identity" and not fit.spec.is_bounded
@@ -142,15 +161,12 @@ def rows(fit: FitRecord, loss: Loss, most: int | None) -> tuple[list[Row], int]:
     entries = np.flatnonzero(listed)
     entries = entries[np.lexsort((solution.column[entries], solution.channel[entries]))]
     total = len(found) + values[entries].size
-    sample = np.broadcast_to(spec.sample_sizes(fit.penalty), spec.n_channels)
     sizes_of = _scores.selected_sizes(spec, solution)
 
     @cache
     def saving(channel: int, size: int) -> float:
         sizes = sizes_of(None if spec.shared_support else channel)
-        setting, fewer = spec.setting(sample[channel]), np.delete(sizes, np.argmax(sizes == size))
-        charges = fit.penalty.charges
-        return float(charges(sizes, setting).sum() - charges(fewer, setting).sum())
+        return float(_scores.last_charges(spec, fit.penalty, channel, sizes)[sizes == size][0])
 
     for entry in entries[:most].tolist():
         channel, column = int(solution.channel[entry]), solution.column[[entry]]

@@ -1,6 +1,7 @@
 """A fit together with its data again, for the questions that its record cannot answer."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from .._run.planner import NO_PENALTY, Planner
 from .._run.solution import Solution
 from .._run.solver import solve
 from .._run.threads import resolve_threads
-from .._spec.objective import objective_of
+from .._spec.objective import Objective, objective_of
 from .._spec.options import BY_CHANNEL, PER_ROW, FitOptions, updated
 from .._spec.problem import Problem
 from . import scores
-from .predict import fitted_columns, row_arguments
+from .expansion import Expansion, FittedChannel, Terms
+from .predict import fitted_columns, response_for, row_arguments
 from .record import FitRecord
+from .replacements import Replacements
 
 
 class FittedProblem:
@@ -40,6 +43,12 @@ class FittedProblem:
         self.fit, self.threads = fit, resolve_threads(options.get("n_threads"))
         self._options = updated(kept | options, per_row)
         matrix = fitted_columns(fit, X, options.get("covariates"))
+        if (
+            family is None
+            and (strata := row_arguments(fit, X, {"strata": None})["strata"]) is not None
+        ):
+            family = spec.family.with_strata(strata)
+        y = response_for(fit, X) if y is None else y
         self.whole = Problem(matrix, y, family or spec.family, self._options, spec.heritability)
         if self.whole.spec.n_channels != spec.n_channels:
             raise ValueError(f"y must have {spec.n_channels} channels, as in the fit")
@@ -72,6 +81,37 @@ class FittedProblem:
                 "frequency, offset, nonnegative and, for strata, family"
             )
         return solutions
+
+    @cached_property
+    def objective(self) -> Objective:
+        return objective_of(self.whole, self.fit.penalty)
+
+    def is_saturated(self, channel: int) -> bool:
+        """Whether the dispersion had to be estimated, and no degree of freedom was left for it."""
+        return not np.isfinite(self.fit.dispersion[channel % self.fit.dispersion.size])
+
+    def at_data(self, channel: int, *, relaxed: bool = False) -> FittedChannel:
+        """At the fit's coefficients or, if `relaxed`, at those of its unshrunk refit."""
+        solution = self.fit.solution
+        fitted = FittedChannel(self.whole, channel, solution, channel)
+        deviance = fitted.derivatives.reported_deviance(fitted.deviance)
+        expected = solution.deviance[channel]
+        if abs(deviance - expected) <= 1e-7 * expected + fitted.derivatives.resolution:
+            return fitted
+        # Either the data are others, or the coefficients are shrunk or tamed.
+        is_shared = self.fit.spec.shared_support
+        (refitted,) = self.refit(None if is_shared else channel)
+        return (
+            FittedChannel(self.whole, channel, refitted, channel * is_shared) if relaxed else fitted
+        )
+
+    def expansion(self, channel: int) -> Expansion:
+        """The quadratic model at the maximum, which has the covariance."""
+        return Expansion(self.at_data(channel, relaxed=True))
+
+    def replacements(self, terms: Terms, dispersion: float) -> Replacements:
+        """Every block's gain in the place of each of these terms."""
+        return Replacements(terms, dispersion, self.threads)
 
     def drop_losses(self, channel: int | None) -> dict[int, float]:
         """For each selected block, the rise in −2 loglik when the model is refitted without it."""

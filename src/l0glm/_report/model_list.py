@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import tables
 from .plots import _axes, _label, _say_empty
 from .record import FitRecord
-from .summary import _as_html, _one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +34,13 @@ def _cells(fits: Sequence[FitRecord]) -> list[list[str]]:
     for place, (size, deviance, score, gap, names) in enumerate(rows):
         figures = [f"{deviance:.6g}", "n/a" if math.isnan(score) else f"{score:.2f}"]
         cells.append(
-            [str(place), str(size), *figures, f"{gap:.3g}" if gap else "proved", _one_line(names)]
+            [
+                str(place),
+                str(size),
+                *figures,
+                f"{gap:.3g}" if gap else "proved",
+                tables.one_line(names),
+            ]
         )
     return cells
 
@@ -51,7 +57,7 @@ def as_text(fits: Sequence[FitRecord]) -> str:
 
 
 def as_html(fits: Sequence[FitRecord]) -> str:
-    return _as_html([], _cells(fits), []) if fits else "[]"
+    return tables.as_html([], _cells(fits), []) if fits else "[]"
 
 
 def plot_grid(fits: Sequence[FitRecord], ax: Axes | None) -> Axes:

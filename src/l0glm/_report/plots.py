@@ -1,12 +1,14 @@
 """Pictures of results. Each function draws on the given axes, or new ones, and returns them."""
 
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._base.checks import Floats, Indices, per_row, whole_number
+from .._base.checks import Floats, Indices, Mask, per_row, whole_number
 from .._base.extras import import_extra
 from .._data.labels import check_aligned, is_frame
 from . import coefficients
@@ -21,6 +23,7 @@ _MOST_NAMED = 30  # columns that get a label each
 _MOST_IN_LEGEND = 10  # as many as there are default colours
 _MOST_CELLS = 200  # per side of a heat map
 _LONGEST_LABEL = 40
+_WIDEST_LOG = 200  # a ratio beyond it is off the plot
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -31,18 +34,29 @@ def _axes(ax: Axes | None) -> Axes:
 
 def _label(name: object) -> str:
     text = str(name)
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    half = _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else text[:half] + "…" + text[1 - half :]
+
+
+def _labels(names: Sequence[object]) -> list[str]:
+    """Names that would look alike once shortened are wrapped instead."""
+    short = list(map(_label, names))
+    counts = Counter(short)
+    return [
+        label if counts[label] == 1 else textwrap.fill(str(name), _LONGEST_LABEL)
+        for name, label in zip(names, short, strict=True)
+    ]
 
 
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:
-    ax.set_yticks(range(len(names)), map(_label, names), parse_math=False, usetex=False)
+    ax.set_yticks(range(len(names)), _labels(names), parse_math=False, usetex=False)
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
 
 
 def _legend(ax: Axes, handles: Sequence[Line2D], names: Sequence[object], **options: Any) -> None:
     legend = ax.legend(handles, [" "] * len(handles), **options)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=_label(name), parse_math=False, usetex=False)
+    for text, name in zip(legend.get_texts(), _labels(names), strict=True):
+        text.set(text=name, parse_math=False, usetex=False)
 
 
 def _say_empty(ax: Axes) -> Axes:
@@ -50,16 +64,19 @@ def _say_empty(ax: Axes) -> Axes:
     return ax
 
 
-def plot_coefficients(fit: FitRecord, ax: Axes | None) -> Axes:
+def plot_coefficients(fit: FitRecord, ax: Axes | None, ratio: str | None) -> Axes:
     ax = _axes(ax)
     if not len(fit.support):
         return _say_empty(ax)
     spec, names = fit.spec, fit.spec.names_of(fit.support)
+    if ratio is not None and (fit.coef.size > len(fit.coef) or len(names) > _MOST_NAMED):
+        raise ValueError("ratios need a row for each coefficient: use infer(X, y).plot()")
     if spec.n_channels > 1:
-        return _heat_map(ax, fit.coef, fit.support, names, "coefficient")
+        _heat_map(ax, fit.coef, fit.support, names, "coefficient")
+        return _name_parts(ax, spec.response_names, "channel") if spec.response_names else ax
     if spec.classes is not None and fit.entry_values.ndim == 2:
         _heat_map(ax, fit.coef, fit.support, names, "coefficient")
-        return _name_classes(ax, [_label(name) for name in spec.classes])
+        return _name_parts(ax, spec.classes.tolist(), "class")
     coef = fit.coef[fit.support].ravel()
     if len(coef) > _MOST_NAMED:
         ax.vlines(fit.support, 0, coef)
@@ -69,6 +86,11 @@ def plot_coefficients(fit: FitRecord, ax: Axes | None) -> Axes:
     errors, real = np.full_like(coef, np.nan), np.isin(fit.solution.column, fit.support)
     places = np.searchsorted(fit.support, fit.solution.column[real])
     errors[places] = coefficients.standard_errors(fit)[real, 0]
+    if ratio is not None:
+        errors, title = np.nan_to_num(errors), f"{ratio} within a standard error, given the model"
+        return plot_forest(
+            ax, names, coef, coef - errors, coef + errors, errors == 0, title=title, as_ratios=True
+        )
     ax.errorbar(coef, np.arange(len(coef)), xerr=errors, fmt="o")
     ax.axvline(0, color="0.6", linewidth=0.8)
     ax.set_xlabel("coefficient ± standard error, given the model")
@@ -110,8 +132,48 @@ def plot_genome(fit: FitRecord, ax: Axes | None) -> Axes:
     return ax
 
 
-def _name_classes(ax: Axes, names: Sequence[str]) -> Axes:
-    ax.set_xlabel("class")
+def plot_forest(
+    ax: Axes | None, names: Sequence[str], estimate: Floats, lower: Floats, upper: Floats,
+    is_doubtful: Mask, *, title: str, as_ratios: bool,
+) -> Axes:  # fmt: skip
+    """An open-ended interval runs off the plot in an arrow. A doubtful estimate is hollow."""
+    if ax is None:
+        ax = _axes(None)
+        ax.get_figure(root=True).set_size_inches(7, min(1.2 + 0.32 * len(names), 40))  # type: ignore[union-attr]
+    if not len(names):
+        return _say_empty(ax)
+    values = np.array([estimate, lower, upper])
+    finite = np.append(values[np.isfinite(values)], 0)
+    margin = 0.12 * np.ptp(finite) or 1
+    limits = np.array([finite.min() - margin, finite.max() + margin])
+    scale = np.exp if as_ratios else np.asarray
+    limits = limits.clip(-_WIDEST_LOG, _WIDEST_LOG) if as_ratios else limits
+    rows, (middle, left, right) = np.arange(len(names)), scale(values.clip(*limits))
+    ax.axvline(scale(0.0).item(), color="0.6", linewidth=0.8)
+    ax.hlines(rows, left, right, color="C0")
+    for ends, is_open, arrow in (left, lower < limits[0], "<"), (right, upper > limits[1], ">"):
+        ax.plot(ends[is_open], rows[is_open], arrow, color="C0", clip_on=False)
+    is_hollow = is_doubtful | np.isinf(values).any(axis=0)
+    ax.scatter(middle, rows, c=np.where(is_hollow, "white", "C0"), edgecolors="C0", zorder=3)
+    if as_ratios:
+        decades = np.ptp(limits) / np.log(10)
+        _log_axis(ax, (1, 1.5, 2, 3, 5, 7) if decades < 1.5 else (1, 2, 5) if decades < 3 else (1,))
+    ax.set(xlabel=title, xlim=scale(limits))
+    _name_rows(ax, names)
+    return ax
+
+
+def _log_axis(ax: Axes, steps: Sequence[float]) -> None:
+    ticker = import_extra("matplotlib.ticker", "plot")
+    ax.set_xscale("log")
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _name_parts(ax: Axes, parts: Sequence[object], kind: str) -> Axes:
+    names = _labels(parts)
+    ax.set_xlabel(kind)
     if len(names) <= _MOST_NAMED:
         angle = 90 if sum(map(len, names)) > _LONGEST_LABEL else 0
         ax.set_xticks(range(len(names)), names, rotation=angle, parse_math=False, usetex=False)
@@ -187,13 +249,9 @@ class Path(NamedTuple):
 
 def _penalty_axis(tuning: Path, ax: Axes) -> list[Line2D]:
     """Returns the lines that mark the chosen penalties."""
-    penalties, ticker = tuning.penalties, import_extra("matplotlib.ticker", "plot")
+    penalties = tuning.penalties
     if penalties.min() > 0 and penalties.max() > 4 * penalties.min():
-        ax.set_xscale("log")
-        steps = (1, 2, 5) if penalties.max() < 1000 * penalties.min() else (1,)
-        ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+        _log_axis(ax, (1, 2, 5) if penalties.max() < 1000 * penalties.min() else (1,))
     ax.set_xlabel("penalty λ")
     marks = [ax.axvline(penalties[tuning.best_index], color="0.3", linestyle="--", label="best")]
     if tuning.one_se_index != tuning.best_index:

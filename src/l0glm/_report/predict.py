@@ -75,6 +75,19 @@ def row_arguments(fit: FitRecord, X: object, given: dict[str, object]) -> dict[s
     return found
 
 
+def response_for(fit: FitRecord, X: object) -> object:
+    """A formula's, from its frame."""
+    encoding = fit.spec.encoding
+    if encoding is None or encoding.response is None or not is_frame(X):
+        raise TypeError(
+            "pass X and y together: only a formula's fit takes a frame alone, and not one saved "
+            "before fits kept their response's name"
+        )
+    from .._data.formula_terms import response_like_fitted
+
+    return response_like_fitted(held_frame(X), encoding.response)
+
+
 def offset_for(fit: FitRecord, X: object, offset: object) -> object:
     offset = row_arguments(fit, X, {"offset": offset})["offset"]
     if offset is None and fit.spec.has_offset:

@@ -57,6 +57,17 @@ def selected_sizes(spec: ModelSpec, solution: Solution) -> Callable[[int | None]
     return lambda channel: np.sort(sizes[blocks_of(channel)])[::-1]
 
 
+def last_charges(spec: ModelSpec, criterion: Criterion, channel: int, sizes: Floats) -> Floats:
+    """For each of a model's blocks, of these sizes, the penalty that dropping it would save."""
+    samples = spec.sample_sizes(criterion)
+    setting, falling = spec.setting(samples[channel % len(samples)]), np.sort(sizes)[::-1]
+    whole, saved = criterion.charges(falling, setting).sum(), np.empty(len(sizes))
+    for size in set(sizes.tolist()):
+        fewer = np.delete(falling, np.argmax(falling == size))
+        saved[sizes == size] = whole - criterion.charges(fewer, setting).sum()
+    return saved
+
+
 def total_penalty(spec: ModelSpec, solution: Solution, criterion: Criterion) -> float:
     return _penalty_of_columns(spec, solution, criterion) + _surcharge(spec, solution, criterion)
 

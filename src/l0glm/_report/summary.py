@@ -1,21 +1,24 @@
 """A fit as a table, for terminals and notebooks."""
 
 import math
-import textwrap
 from collections.abc import Sequence
-from html import escape
 
 import numpy as np
 
-from .._base.checks import Floats
 from .._core.guard.guard import Doubt
-from . import coefficients
+from . import coefficients, selective
+from .evidence import Evidence
 from .fitted_problem import FittedProblem
 from .record import FitRecord
-from .scores import lambdas
+from .stand_ins import stand_ins
+from .tables import as_html, as_text, figure, heading, one_line
 
 _MOST_LISTED = 10  # columns or channels that a note names
-_AS_GIVEN = "Standard errors take the selected model as given, so they do not give valid p-values. "
+_TWIN, _CLOSE = 1 - 1e-9, 0.5  # shares of a member's effect that a stand-in reproduces
+_AS_GIVEN = (
+    "Standard errors take the selected model as given, so they do not give valid p-values: "
+    "infer does. "
+)
 _SHRUNK = (
     "The ridge biases the coefficients toward zero, so they have no standard errors. Its term is "
     "not in the scores above, but counts in the last column. "
@@ -38,12 +41,16 @@ class Summary(str):
         return self._html
 
 
-def summarise(fit: FitRecord, data: FittedProblem | None, most: int | None) -> Summary:
+def summarise(
+    fit: FitRecord, data: FittedProblem | None, most: int | None, ratio: str | None
+) -> Summary:
     loss = coefficients.quadratic_loss(fit) if data is None else coefficients.refitted_loss(data)
     rows, total = coefficients.rows(fit, loss, most)
     is_exact = data is not None or coefficients.is_quadratic(fit)
 
     notes = _status(fit)
+    if data is not None and selective.obstacle(data) is None:
+        notes += _stand_in_notes(data)
     if total > len(rows):
         notes.insert(0, f"{total - len(rows):,} more rows: see them with max_rows=None.")
     if any(row.worsening is not None for row in rows):
@@ -52,45 +59,10 @@ def summarise(fit: FitRecord, data: FittedProblem | None, most: int | None) -> S
             + "'if dropped' is the rise in the criterion without the term, or its whole group"
             + ("." if is_exact else "; ~ marks Wald's approximation, and summary(X, y) refits.")
         )
-    heading, cells = _heading(fit), _cells(fit, rows, "" if is_exact else "~")
-    summary = Summary(_as_text(heading, cells, notes))
-    summary.rows, summary._html = rows, _as_html(heading, cells, notes)
+    title, cells = heading(fit), _cells(fit, rows, "" if is_exact else "~", ratio)
+    summary = Summary(as_text(title, cells, notes))
+    summary.rows, summary._html = rows, as_html(title, cells, notes)
     return summary
-
-
-def _heading(fit: FitRecord) -> list[str]:
-    spec, penalty = fit.spec, fit.penalty.name
-    if fit.penalty.is_constant:
-        penalty += f" (λ = {_span(lambdas(spec, fit.penalty))})"
-    if spec.ridge:
-        penalty += f" with ridge {spec.ridge:.4g}"
-    size = (
-        f"{'events' if spec.family.has_baseline else 'n'} = {_span(spec.n, ',.0f')}, "
-        f"{len(fit.support):,} of {spec.blocks.n_columns:,} columns"
-    )
-    if spec.n_clusters is not None:
-        size = size.replace(", ", f" in {spec.n_clusters:,} clusters, ", 1)
-    if spec.has_channels:
-        size += f", {spec.n_channels:,} channels" + " with one support" * spec.shared_support
-    scores = [f"deviance {np.sum(fit.deviance):.6g}"]
-    if not math.isnan(fit.loglik):
-        scores += [f"loglik {fit.loglik:.6g}", f"criterion {fit.score(fit.penalty):.6g}"]
-    if fit.spec.family.dispersion != "none":
-        scores.append(f"dispersion {_span(fit.dispersion)}")
-    elif np.any(fit.overdispersed):
-        pearson = fit.solution.pearson[fit.solution.overdispersed]
-        scores.append(f"Pearson's dispersion {_span(pearson)}")
-    if spec.heritability is not None:
-        scores.append(f"heritability {spec.heritability:.4g}")
-    if (theta := spec.family.shape(fit.solution.extras)) is not None:
-        scores.append(f"theta {_span(theta)}")
-    title = f"{fit.spec.family.name} family, {fit.spec.link} link, selected by {penalty}"
-    return [title, size, ", ".join(scores)]
-
-
-def _span(values: Floats, style: str = ".4g") -> str:
-    low, high = format(np.min(values), style), format(np.max(values), style)
-    return low if low == high else f"{low} to {high}"
 
 
 def _listed(items: Sequence[object]) -> str:
@@ -144,6 +116,28 @@ def _proof_notes(fit: FitRecord) -> list[str]:
     return [f"Not proved: the criterion could be up to {gap:.3g} lower."] * bool(gap < math.inf)
 
 
+def _stand_in_notes(data: FittedProblem) -> list[str]:
+    spec, notes = data.fit.spec, []
+    for channel in [None] if spec.shared_support else range(spec.n_channels)[:_MOST_LISTED]:
+        if not len(data.selected_blocks(channel)) or data.is_saturated(channel or 0):
+            continue
+        evidence, own = Evidence(data, channel), []
+        names = spec.names_of_blocks(evidence.selected)
+        for name, found in zip(names, stand_ins(evidence, 0.95, precise=True), strict=True):
+            for label, low, high in (
+                ("exact twins", _TWIN, np.inf),
+                ("close stand-ins", _CLOSE, _TWIN),
+            ):
+                blocks = found.blocks[(found.likeness >= low) & (found.likeness < high)]
+                if len(others := blocks[~np.isin(blocks, evidence.selected)]):
+                    own.append(f"{name} has {label}: {_listed(spec.names_of_blocks(others))}")
+        fragile = np.any([each.is_fragile()[: len(names)] for each in evidence.channels], axis=0)
+        own += [f"{names[term]} rests on one or two rows" for term in np.flatnonzero(fragile)]
+        where = f" (channel {spec.channel_labels()[channel or 0]})" * (spec.n_supports > 1)
+        notes += [note + where + "." for note in own]
+    return notes
+
+
 def _guard_notes(fit: FitRecord) -> list[str]:
     spec, solution, notes = fit.spec, fit.solution, []
     units = "rows" if spec.n_clusters is None else "clusters"
@@ -167,49 +161,20 @@ def _guard_notes(fit: FitRecord) -> list[str]:
     return notes
 
 
-def _cells(fit: FitRecord, rows: list[coefficients.Row], mark: str) -> list[list[str]]:
+def _cells(
+    fit: FitRecord, rows: list[coefficients.Row], mark: str, ratio: str | None
+) -> list[list[str]]:
     """The header first."""
     part = "channel" if fit.spec.has_channels else "class"
     cells = [["term", part, "coef", "std. error", "if dropped"]]
     for row in rows:
-        worsening = "" if row.worsening is None else _figure(row.worsening, "+.2f", mark)
-        figures = [_figure(row.coef, ".6g"), _figure(row.standard_error, ".4g"), worsening]
-        cells.append([_one_line(row.name), _one_line(row.part), *figures])
+        worsening = "" if row.worsening is None else figure(row.worsening, "+.2f", mark)
+        figures = [figure(row.coef, ".6g"), figure(row.standard_error, ".4g"), worsening]
+        cells.append([one_line(row.name), one_line(row.part), *figures])
+    if ratio is not None:
+        with np.errstate(over="ignore"):
+            ratios = [ratio, *(figure(np.exp(row.coef), ".4g") for row in rows)]
+        cells = [[*row[:3], own, *row[3:]] for row, own in zip(cells, ratios, strict=True)]
     if all(row.part is None for row in rows):
         return [[name, *figures] for name, _, *figures in cells]
     return cells
-
-
-def _figure(value: float, style: str, mark: str = "") -> str:
-    return "n/a" if math.isnan(value) else mark + format(value, style)
-
-
-def _one_line(label: object) -> str:
-    """With line breaks and terminal codes spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
-
-
-def _as_text(heading: list[str], cells: list[list[str]], notes: list[str]) -> str:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    table = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]).rstrip()
-        for name, *rest in cells
-    ]
-    table.insert(1, "-" * len(table[0]))
-    wrapped = [textwrap.fill(_one_line(note), 88, break_on_hyphens=False) for note in notes]
-    return "\n\n".join("\n".join(part) for part in (heading, table, wrapped) if part)
-
-
-def _as_html(heading: list[str], cells: list[list[str]], notes: list[str]) -> str:
-    def line(tag: str, row: list[str]) -> str:
-        name, *rest = map(escape, row)
-        figures = "".join(f'<{tag} style="text-align:right">{cell}</{tag}>' for cell in rest)
-        return f'<tr><{tag} style="text-align:left">{name}</{tag}>{figures}</tr>'
-
-    # The classes stop notebooks from reading dollar signs in names as mathematics.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{"<br>".join(map(escape, heading))}</p>'
-        f"<table><thead>{line('th', cells[0])}</thead>"
-        f"<tbody>{''.join(line('td', row) for row in cells[1:])}</tbody></table>"
-        f"{''.join(f'<p>{escape(note)}</p>' for note in notes)}</div>"
-    )

@@ -34,6 +34,15 @@ class Blocks:
     def containing(self, columns: Indices) -> Indices:
         return columns if self.group_of is None else self.group_of[columns]
 
+    def columns_of(self, blocks: Indices) -> Indices:
+        """Block by block, in the order given."""
+        if self.group_of is None:
+            return blocks
+        columns = np.flatnonzero(np.isin(self.group_of, blocks))
+        order = blocks.argsort()
+        ranks = order[blocks.searchsorted(self.group_of[columns], sorter=order)]
+        return columns[ranks.argsort(kind="stable")]
+
     def lengths(self) -> Indices:
         """Columns per block."""
         if self.group_of is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import families
-from .._base.checks import Floats
+from .._base.checks import Floats, Indices
 from .._data.labels import Encoding
 from .._data.matrix import Variants
 from .._data.products import Products
@@ -63,6 +63,20 @@ class ModelSpec:
 
     def names_of(self, columns: Iterable[int]) -> list[str]:
         return [f"x{j}" if self.names is None else self.names[j] for j in columns]
+
+    def names_of_blocks(self, blocks: Indices) -> list[str]:
+        """A group goes by its factor or term, or else by its first column."""
+        if self.blocks.group_of is None:
+            return self.names_of(blocks)
+        names, encoding = [], self.encoding
+        for block in blocks:
+            columns = np.flatnonzero(self.blocks.group_of == block)
+            name = self.names_of(columns[:1])[0] + "'s group" * (len(columns) > 1)
+            if encoding is not None and len(columns) > 1 and columns[-1] < self.n_own_columns:
+                first, *others = np.unique(encoding.source_of()[columns])
+                name = name if others else encoding.sources[first]
+            names.append(name)
+        return names
 
     def channel_labels(self) -> list[object]:
         """Their names if y had some, or else their numbers."""

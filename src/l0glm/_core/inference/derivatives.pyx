@@ -1,7 +1,9 @@
 """A family's derivatives at given predictors, for Python."""
 
 from ..base.vmath cimport add_scaled, copy, index
-from ..family.family cimport Family
+from ..family.family cimport BLOCK, Family
+from ..family.glm cimport Glm
+from ..family.links cimport Rows
 from ..problem.task cimport Task
 
 import numpy as np
@@ -55,6 +57,21 @@ cdef class Derivatives:
         cdef index t
         for t in range(self.family.width):
             add_scaled(1.0 / self.family.width, self.family.weights(t, t), &out[0], self._n)
+        return out.base
+
+    def rows(self, const double[::1] eta):
+        """Of a family with a variance function: y less the mean, the variance, and the deviance,
+        each at unit weight."""
+        cdef double[:, ::1] out = np.empty((3, self._n))
+        cdef index first = 0, count
+        cdef Rows rows
+        while first < self._n:
+            count = min(BLOCK, self._n - first)
+            (<Glm?>self.family).describe(&eta[first], first, count, &rows)
+            copy(rows.residual, &out[0, first], count)
+            copy(rows.variance, &out[1, first], count)
+            copy(rows.deviance, &out[2, first], count)
+            first += count
         return out.base
 
     def curve(self, const double[:, :, ::1] changes):

@@ -4,5 +4,5 @@ from numpy.typing import NDArray
 type _Floats = NDArray[np.float64]
 
 def invert(
-    z: _Floats, cut: _Floats, one_sided: NDArray[np.bool_], freedom: float, level: float
+    z: _Floats, cuts: _Floats, one_sided: NDArray[np.bool_], freedom: _Floats, level: float
 ) -> _Floats: ...

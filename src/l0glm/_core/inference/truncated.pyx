@@ -29,8 +29,6 @@ cdef struct Seen:
 
 cdef double log_tail(double t, double freedom) noexcept nogil:
     cdef double root
-    if freedom == INFINITY:
-        return log_ndtr(-t)
     if freedom < MANY:
         return log(max(stdtr(freedom, -t), 1e-308))
     # The first two terms of Hill's (1970) expansion.
@@ -75,22 +73,25 @@ cdef double mean_at(const Seen* seen, double chance, double quantile) noexcept n
 
 
 def invert(
-    const double[:] z, const double[:] cut, const unsigned char[:] one_sided, double freedom,
-    double level,
+    const double[:] z, const double[:, :] cuts, const unsigned char[:] one_sided,
+    const double[:] freedom, double level,
 ):
     """Four rows: lower bounds, estimates, upper bounds, and p-values for a mean of zero.
 
-    Under a one-sided cut the mean is taken to be nonnegative, and the test is one-sided.
+    `cuts` has the highest and the lowest that each cut may be. The test and the end toward zero
+    take the highest, so that both ends err outward. Under a one-sided cut the mean is
+    taken to be nonnegative, and the test is one-sided.
     """
     cdef double[:, ::1] out = np.empty((4, len(z)))
-    cdef double tail = (1 - level) / 2, quantile = stdtrit(freedom, 1 - tail), sign
+    cdef double tail = (1 - level) / 2, quantile, sign
     cdef Seen seen
     cdef index j
     for j in range(len(z)):
-        seen = Seen(fabs(z[j]), min(cut[j], fabs(z[j])), freedom, one_sided[j])
-        sign = copysign(1, z[j])
+        seen = Seen(fabs(z[j]), min(cuts[0, j], fabs(z[j])), freedom[j], one_sided[j])
+        sign, quantile = copysign(1, z[j]), stdtrit(seen.freedom, 1 - tail)
         out[0 if sign > 0 else 2, j] = sign * mean_at(&seen, tail, -quantile)
+        out[3, j] = exp(log_tail(seen.z, seen.freedom) - log_tail(seen.cut, seen.freedom))
+        seen.cut = min(cuts[1, j], seen.z)
         out[1, j] = sign * mean_at(&seen, 0.5, 0)
         out[2 if sign > 0 else 0, j] = sign * mean_at(&seen, 1 - tail, quantile)
-        out[3, j] = exp(log_tail(seen.z, freedom) - log_tail(seen.cut, freedom))
     return out.base
