@@ -19,9 +19,9 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from problems import DATA, regression
 
 import l0glm
+from problems import DATA, regression
 
 HERE = Path(__file__).parent
 PATIENCE, LONGEST = 150, 30.0  # times l0glm's time; seconds

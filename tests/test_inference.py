@@ -231,3 +231,63 @@ def test_tables_and_plots_of_a_formula(X, rng):
     for ax in found.plot(Figure().subplots()), fit.plot(ax=Figure().subplots(), exponentiate=True):
         assert ax.get_xscale() == "log"
         assert len({label.get_text() for label in ax.get_yticklabels()}) == 4
+
+
+def test_models_that_no_threshold_chose_are_refused(X, rng):
+    X = X[:, 2:8]
+    y = X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(400)
+    best, second = l0glm.best_subsets(X, y, n_best=2)
+    assert_allclose(best.infer(X, y).lower, l0glm.fit(X, y).infer(X, y).lower)
+    for fit, reason in (
+        (second, "a list of subsets"),
+        (l0glm.best_subsets(X, y, by_size=True)[2], "a list of subsets"),
+        (l0glm.select(X, y, [[0, 2]]), "given candidates"),
+        (l0glm.tune(X, y, criterion="cv", ridge=0).best, "tuning"),
+        (l0glm.tune(X, y, penalties=[2, 9]).best, "tuning"),
+        (l0glm.fit(X, y, method="adaptive_ridge"), "adaptive ridge"),
+        (l0glm.interactions(X, y, "gaussian"), "products"),
+    ):
+        with pytest.raises(ValueError, match=reason):
+            pickle.loads(pickle.dumps(fit)).infer(X, y)
+        assert_allclose(fit.residuals(X, y), y - fit.predict(X), atol=1e-9)
+    data = pd.DataFrame(X, columns=list("abcdef")).assign(y=y)
+    with pytest.raises(ValueError, match="hierarchy"):
+        l0glm.from_formula("y ~ a * b + c", data).infer(data)
+    found = l0glm.from_formula("y ~ a * b + c", data, always_include=["a", "b"]).infer(data)
+    assert found.names == ["a", "b", "c", "a:b"]
+
+
+def test_covariates_are_mandatory_columns(X, rng):
+    y = X[:, 0] + X[:, -1] + rng.standard_normal(400)
+    beside = {"covariates": X[:, -2:]}
+    found = l0glm.fit(X[:, :-2], y, **beside).infer(X[:, :-2], y, **beside)
+    expected = l0glm.fit(X, y, always_include=[38, 39]).infer(X, y)
+    assert_allclose(found.lower, expected.lower, rtol=1e-6)
+    assert list(map(sorted, found.stand_ins)) == list(map(sorted, expected.stand_ins))
+
+
+def test_a_kinship_gives_generalised_least_squares(X, rng):
+    family = np.arange(400) // 8
+    kinship = (np.eye(400) + (family[:, None] == family)) / 2
+    y = X[:, 0] + rng.standard_normal(50)[family] + 1.5 * rng.standard_normal(400)
+    fit = l0glm.fit(X, y, kinship=kinship)
+    found = fit.infer(X, y, kinship=kinship)
+    variance = fit.heritability * kinship + (1 - fit.heritability) * np.eye(400)
+    expected = sm.GLS(y, sm.add_constant(X[:, fit.support]), variance).fit()
+    for covariance in fit.covariance, found.covariance:
+        assert_allclose(covariance, expected.cov_params(), rtol=0.02, atol=1e-6)
+    assert {0, 9} <= set(found.stand_ins[0]) <= {0, 1, 9}
+    with pytest.raises(ValueError, match="kinship"):
+        fit.residuals(X, y, kinship=kinship)
+
+
+def test_a_plink_file_agrees_with_its_array(rng, tmp_path):
+    G = rng.integers(0, 3, (300, 50)).astype(float)
+    G[:, 8] = 2 - G[:, 7]
+    y = 0.5 * G[:, 7] + rng.standard_normal(300)
+    bed_reader = pytest.importorskip("bed_reader")
+    bed_reader.to_bed(tmp_path / "region.bed", G)
+    bed = bed_reader.open_bed(tmp_path / "region.bed")
+    found, expected = (l0glm.fit(A, y).infer(A, y) for A in (bed, G))
+    assert sorted(found.stand_ins[0]) == [7, 8]
+    assert_allclose(found.p_value, expected.p_value, rtol=1e-6)

@@ -415,9 +415,14 @@ class Fit:
         return plots.plot_coefficients(self._record, ax, ratio)
 
 
-def make_fit(problem: Problem, criterion: criteria.Criterion, solution: Solution) -> Fit:
+def make_fit(
+    problem: Problem,
+    criterion: criteria.Criterion,
+    solution: Solution,
+    chosen_by: str | None = None,
+) -> Fit:
     report_failures(problem.spec, solution)
     warn_of_few_clusters(problem.spec, criterion)
     if problem.method == "exact" and (reason := obstacle(problem)):
         warn(reason)
-    return Fit(FitRecord.of(problem, criterion, solution))
+    return Fit(FitRecord.of(problem, criterion, solution, chosen_by))

@@ -85,7 +85,15 @@ def best_subsets(
         if solution.is_valid.all() and (not by_size or solution.size.max() == size)
     ]
     first = _not_capped(first) if by_size else first
-    return Subsets(make_fit(problem, criterion, solution) for solution in (first, *others))
+    return Subsets(
+        make_fit(
+            problem,
+            criterion,
+            solution,
+            "its place in a list of subsets" if place or by_size else None,
+        )
+        for place, solution in enumerate((first, *others))
+    )
 
 
 def _not_capped(solution: Solution) -> Solution:

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.checks import as_array
 from .._base.containers import is_dask_array
 from .._data.streamed import spans, with_known_chunks
-from .._report.record import FitRecord
+from .._report.record import FitRecord, chooser_of
 from .._run.progress import Progress
 from .._run.solution import Solution
 from .._run.solver import report_failures, select_model, warn_of_few_clusters
@@ -54,7 +54,11 @@ def fit_by_chunk(
     spec, solution = _join(parts)
     report_failures(spec, solution)
     warn_of_few_clusters(spec, criterion)
-    return Fit(FitRecord(spec, criterion, solution, options.get("max_features") is not None))
+    is_capped, chosen_by = (
+        options.get("max_features") is not None,
+        chooser_of(options.get("method")),
+    )
+    return Fit(FitRecord(spec, criterion, solution, is_capped, chosen_by=chosen_by))
 
 
 def _by_channel(options: FitOptions, channels: int) -> dict[str, Any]:

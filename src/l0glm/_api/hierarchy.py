@@ -73,9 +73,11 @@ def fit_hierarchy(
     models = [_completed(model, needs) for model in models]
     solution = _refitted(final, objective_of(final, criterion), models, threads)
     limits = {"cap": found.cap, "at_cap": solution.size >= found.cap}
-    return make_fit(
-        final, criterion, Solution.from_parts(solution.with_vetoes([found]).parts() | limits)
-    )
+    solution = Solution.from_parts(solution.with_vetoes([found]).parts() | limits)
+    chosen_by = None
+    if any(len(needs[block]) > 1 for model in models for block in model):
+        chosen_by = "a hierarchy whose lower terms were not in always_include"
+    return make_fit(final, criterion, solution, chosen_by)
 
 
 def _closures(block_of: list[int], lower: list[list[int]]) -> dict[int, Model]:

@@ -89,7 +89,7 @@ def interactions(
         pairs = search.select_products(problem, solution)
         if pairs.tobytes() in seen:
             break
-    return make_fit(problem, search.criterion, solution)
+    return make_fit(problem, search.criterion, solution, "a search over products")
 
 
 class _Search:

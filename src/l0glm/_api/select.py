@@ -61,7 +61,7 @@ def select(
         candidates = list(candidates)  # they are read once for each heritability
     choose = partial(_best, candidates, criterion, threads, fit_options.get("progress"))
     problem, chosen = settle(problem, choose)
-    return make_fit(problem, criterion, chosen)
+    return make_fit(problem, criterion, chosen, "a choice among given candidates")
 
 
 def _best(

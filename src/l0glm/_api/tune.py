@@ -194,7 +194,9 @@ def _checked_grid(penalties: object) -> Floats | None:
 
 
 def _by_folds(points: list[Point], by_size: bool) -> Tuning:
-    fits = tuple(make_fit(point.problem, point.criterion, point.solution) for point in points)
+    fits = tuple(
+        make_fit(point.problem, point.criterion, point.solution, "tuning") for point in points
+    )
     penalties, ridges, scores, deviances, errors = np.array([
         (each.penalty, each.problem.spec.ridge, each.score, each.deviance, each.standard_error)
         for each in points
@@ -248,6 +250,7 @@ def _by_criterion(
             problem,
             criterion if i == own else Constant(float(grid[i])),
             judged if judged.doubt.any() else solution,
+            None if i == own else "tuning",
         )
         for i, (solution, judged) in enumerate(zip(arranged(found[::stride]), scored, strict=True))
     )

@@ -36,6 +36,9 @@ class ChannelEvidence:
                 raise ValueError("the model leaves no degrees of freedom to estimate the noise")
             self.dispersion = max(self.dispersion, expansion.derivatives.resolution / left, 1e-200)
             self.residual_freedom = min(left, _KNOWN)
+        assumed = float(fit.solution.assumed_dispersion[channel])
+        if assumed > self.dispersion and data.whole.matrix.band(fit.spec.blocks.mandatory):
+            self.dispersion = assumed  # correlated noise makes a peak vary more than its rows do
         self.by_sandwich = bool(fit.solution.by_sandwich[channel]) or (
             objective.guard_level > 0 and _weights_look_sampled(expansion)
         )

@@ -43,6 +43,7 @@ def pack(fit: FitRecord) -> State:
         "solution": fit.solution.parts(),
         "explicit_cap": fit.explicit_cap,
         "event_times": fit.event_times and _plain(fit.event_times),
+        "chosen_by": fit.chosen_by,
     }
 
 
@@ -71,6 +72,7 @@ def unpack(state: State) -> FitRecord:
         Solution.from_parts(state["solution"]),
         state["explicit_cap"],
         events and _built(EventTimes, events),
+        state.get("chosen_by"),
     )
 
 

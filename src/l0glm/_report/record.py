@@ -14,6 +14,10 @@ from ..criteria import Criterion
 from . import scores
 
 
+def chooser_of(method: object) -> str | None:
+    return "adaptive ridge" if method == "adaptive_ridge" else None
+
+
 @dataclass(frozen=True, eq=False)
 class FitRecord:
     """`Fit` presents these members, and describes them. Here channels are always an axis."""
@@ -23,9 +27,13 @@ class FitRecord:
     solution: Solution
     explicit_cap: bool
     event_times: EventTimes | None = None
+    #: what chose the model, if not the threshold that its criterion sets for each term
+    chosen_by: str | None = None
 
     @classmethod
-    def of(cls, problem: Problem, penalty: Criterion, solution: Solution) -> FitRecord:
+    def of(
+        cls, problem: Problem, penalty: Criterion, solution: Solution, chosen_by: str | None = None
+    ) -> FitRecord:
         spec, events = problem.spec, None
         if (risk_sets := problem.response.risk_sets) is not None:
             spec, events = replace(spec, family=spec.family.without_rows()), risk_sets.events
@@ -36,7 +44,8 @@ class FitRecord:
         if problem.mixed is not None:
             loglik = solution.loglik + problem.mixed.whitening.log_jacobian
             solution = Solution.from_parts(solution.parts() | {"loglik": loglik})
-        return cls(spec, penalty, solution, problem.max_features is not None, events)
+        chosen_by = chosen_by or chooser_of(problem.method)
+        return cls(spec, penalty, solution, problem.max_features is not None, events, chosen_by)
 
     @cached_property
     def entry_values(self) -> Floats:

@@ -27,11 +27,10 @@ def obstacle(data: FittedProblem) -> str | None:
     reasons = {
         "ridge biases the coefficients and blurs the threshold that selected them: fit with "
         "ridge=0": spec.ridge > 0,
+        f"the model was chosen by {fit.chosen_by}, so its terms passed no known threshold: "
+        "select with fit or from_formula, under a criterion": fit.chosen_by is not None,
         "the size cap chose this model, so the criterion's threshold is not the one that its "
         "columns passed: raise max_features, or the penalty": fit.solution.wants_more.any(),
-        "its products were chosen in stages, with no single threshold to condition on": (
-            spec.products is not None
-        ),
         "the fit did not converge": not fit.solution.converged.all(),
         "the fit had clusters, so pass cluster again": (
             spec.n_clusters is not None and data.whole.cluster is None
