@@ -1,61 +1,31 @@
-"""Finds overlapping peaks in counts, and saves a picture in the current folder.
+"""Finds the peaks of a spectrum, and saves a picture in the current folder.
 
-If $L0GLM_DATA names a folder with maldi.npz, it also fits that MALDI-TOF serum spectrum
-(Fiedler et al. 2009, from Gibb and Strimmer's MALDIquant).
+If $L0GLM_DATA names a folder with gamma_rays.npz, that is a germanium detector's spectrum, from
+Lawrence Berkeley National Laboratory's becquerel. Otherwise it is simulated.
 """
 
 import os
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
-from scipy import sparse
 
 import l0glm
 
 
-def draw(fit, X, counts):
-    _, ax = plt.subplots(figsize=(10, 4), layout="constrained")
-    fit.plot(X, counts, ax=ax)
-    ax.set(xlabel="bin", ylabel="counts")
-    return ax
-
-
-def simulated():
-    n, lags = 600, np.arange(-20, 21)
-    shapes = sparse.diags_array(np.exp(-0.5 * (lags / 4) ** 2), offsets=lags, shape=(n, n))
-    places = [60, 130, 139, 220, 290, 301, 309, 400, 470, 478, 550]
-    heights = np.zeros(n)
-    heights[places] = [150, 600, 350, 40, 300, 800, 450, 90, 500, 500, 200]
-    counts = np.random.default_rng(0).poisson(10 + shapes @ heights)
-
-    fit = l0glm.nnpois(shapes, counts)
-
-    print("True peaks: ", places)
-    print("Found peaks:", fit.support.tolist())
-    ax = draw(fit, shapes, counts)
-    ax.plot(places, heights[places], "k_", label="true peaks")
-    ax.legend()
-    ax.figure.savefig("deconvolution.png")
-
-
-def maldi(path):
-    with np.load(path) as data:
-        shapes, baseline, counts = data["X"], data["baseline_basis"], data["y"]
-    X = np.column_stack([shapes, baseline])
-    is_baseline = np.arange(X.shape[1]) >= shapes.shape[1]
-
-    # Detector readings vary more than counts. The baseline columns replace the intercept.
-    fit = l0glm.nnpois(
-        X, counts, family="quasipoisson", always_include=is_baseline, intercept=False
-    )
-
-    peaks = np.count_nonzero(fit.coef[~is_baseline])
-    print(f"MALDI: {peaks} peaks, at a dispersion of {fit.dispersion:.1f}")
-    draw(fit, X, counts).figure.savefig("maldi.png")
+def spectrum():
+    if folder := os.environ.get("L0GLM_DATA"):
+        with np.load(Path(folder) / "gamma_rays.npz") as data:
+            return data["kev"], data["y"]
+    kev = np.arange(200, 700, 0.4)
+    lines = np.exp(-0.5 * ((kev[:, None] - [238.6, 242.0, 351.9, 583.2, 609.3]) / 0.6) ** 2)
+    return kev, np.random.default_rng(0).poisson(2e5 / kev + lines @ [2000, 300, 1400, 700, 1100])
 
 
 if __name__ == "__main__":
-    simulated()
-    if folder := os.environ.get("L0GLM_DATA"):
-        maldi(Path(folder) / "maldi.npz")
+    kev, counts = spectrum()
+    peaks = l0glm.deconvolve(counts, x=kev, width=2)
+    print(peaks)
+    figure = peaks.plot()
+    figure.axes[0].set_ylabel("counts")
+    figure.axes[1].set_xlabel("keV")
+    figure.savefig("deconvolution.png")

@@ -7,8 +7,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import criteria
-from .._base.checks import Floats, finite_floats, number, one_of, per_row, require, whole_number
+from .. import criteria, families
+from .._base.checks import (
+    Floats,
+    as_array,
+    finite_floats,
+    number,
+    one_of,
+    per_row,
+    require,
+    to_floats,
+    whole_number,
+)
 from .._peaks.measures import Measures, keep_strongest, measure
 from .._peaks.model import Model
 from .._peaks.readings import Readings, check_length, read_widths, read_x
@@ -28,7 +38,7 @@ def deconvolve(
     x: ArrayLike | None = None,
     shape: str | ArrayLike = "gaussian",
     baseline: Baseline = "auto",
-    family: str = "poisson",
+    family: str | families.Family = "poisson",
     penalty: criteria.Penalty = "eaicc",
     weights: ArrayLike | None = None,
     dispersion: ArrayLike | None = None,
@@ -65,12 +75,13 @@ def deconvolve(
     max_features
         The most peaks. The highest are kept.
     """
-    data = finite_floats(y, "y")
+    data = to_floats(as_array(y, "y"), "y")
     if data.ndim not in (1, 2) or 0 in data.shape[1:]:
         raise ValueError(f"y must have shape (n,) or (n, channels), but has shape {data.shape}")
     n, channels = len(data), data.size // max(len(data), 1)
     check_length(n, "y")
-    places, is_counts = read_x(x, n), _is_counts(family, data, "y")
+    places, is_counts = read_x(x, n), _is_counts(family)
+    _check_readings(data, is_counts, "y", ("row", "channel"))
     rising = slice(None, None, 1 if places[-1] > places[0] else -1)
 
     def by_channel(values: Floats) -> Floats:
@@ -121,7 +132,7 @@ def deconvolve_image(
     width: float,
     shape: str = "gaussian",
     baseline: Baseline = "auto",
-    family: str = "poisson",
+    family: str | families.Family = "poisson",
     penalty: criteria.Penalty = "eaicc",
     weights: ArrayLike | None = None,
     dispersion: ArrayLike | None = None,
@@ -145,13 +156,14 @@ def deconvolve_image(
     family, penalty, dispersion, max_features, n_candidates, n_threads, progress
         As in `deconvolve`, for each frame.
     """
-    data = finite_floats(image, "image")
+    data = to_floats(as_array(image, "image", "column"), "image")
     if data.ndim not in (2, 3) or not len(data):
         raise ValueError(
             f"image must be rows × columns or frames × rows × columns, but has shape {data.shape}"
         )
     check_length(min(data.shape[-2:]), "each side of image")
-    stack, is_counts = data.reshape(-1, *data.shape[-2:]), _is_counts(family, data, "image")
+    stack, is_counts = data.reshape(-1, *data.shape[-2:]), _is_counts(family)
+    _check_readings(data, is_counts, "image", ("frame", "row", "column")[-data.ndim :])
     down, across = (np.arange(float(size)) for size in data.shape[-2:])
     given = read_widths(number(width, "width", 0, strict=True), min(down, across, key=len))[0]
 
@@ -232,11 +244,20 @@ class _Search(NamedTuple):
         return measure(model)
 
 
-def _is_counts(family: object, data: Floats, name: str) -> bool:
-    if one_of(family, "family", ("poisson", "quasipoisson", "gaussian")) == "gaussian":
-        return False
-    require(data >= 0, data, name, 'nonnegative counts, unless family="gaussian"')
-    return True
+def _is_counts(family: object) -> bool:
+    name = family.name if isinstance(family, families.Family) else family
+    return one_of(name, "family", ("poisson", "quasipoisson", "gaussian")) != "gaussian"
+
+
+def _check_readings(data: Floats, is_counts: bool, name: str, axes: tuple[str, ...]) -> None:
+    rules = {"finite": ~np.isfinite(data)}
+    if is_counts:
+        rules['nonnegative counts, unless family="gaussian"'] = data < 0
+    for rule, broken in rules.items():
+        if broken.any():
+            where = np.unravel_index(broken.argmax(), data.shape)
+            place = ", ".join(map("{} {}".format, axes, where, strict=False))
+            raise ValueError(f"{name} must be {rule}, but is {data[where]} at {place}")
 
 
 def _read_weights(weights: object, spread: Callable[[object, str], Floats]) -> Floats:

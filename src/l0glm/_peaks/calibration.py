@@ -18,6 +18,7 @@ _SHAPE_CHARGE = 10  # for a tail, or a term of the width's drift
 _LEAST_INFORMATION = 30  # on the log width: with less, the shape would adapt to noise
 _LARGE_TAIL = 0.1
 _DISCORDANT = 2  # times the typical misfit, from which a line counts for less
+_CAUTION = 4  # a line that sets its own allowance for misfit must get enough to stay whole
 _LINE_REACH = 1.5  # widths
 _N_TYPICAL, _N_LINES = 7, 30
 MOST_MISFIT, LEAST_MISFIT, _MOST_UNVERIFIED = 0.08**2, 3e-4**2, 0.02**2
@@ -27,7 +28,11 @@ def update_shape(model: Model, with_tails: bool) -> float:
     """One scoring step, in which the criterion chooses the terms. Returns what it should gain."""
     data, shape = model.readings, model.shape
     reach = _REACH[data.n_axes, with_tails]
+    if model.misfit.smooth:
+        model.reweigh(for_shape=True)
     places, sizes, products = model.refiner.survey(shape.changes(with_tails, reach), DENSITY, reach)
+    if model.misfit.smooth:
+        model.reweigh()
     if products[:, 0, 0].sum() < _LEAST_INFORMATION and not model.drift.any():
         model.width_variance = 1 / (products[:, 0, 0].sum() + _WIDTH_DOUBT**-2)
         return 0.0
@@ -87,8 +92,8 @@ def update_shape(model: Model, with_tails: bool) -> float:
 class Lines(NamedTuple):
     """The strongest peaks' residuals, beyond what noise explains."""
 
-    excess: Floats  #: as a squared share of the height
-    slack: Floats  #: how much of that could pass unseen
+    shown: Floats  #: as a squared share of the height, on the low side
+    bound: Floats  #: the same, on the high side
     z: float  #: of their sum, with every reading trusted
 
 
@@ -114,22 +119,21 @@ def measure_lines(model: Model) -> Lines:
         expected = model.noise.of_readings[channel] / model.noise.of_peaks[channel]
         left = max(1 - (1 + data.n_axes) / y.size, 0)
         excess = precision * (y - mean) ** 2 - expected * left * (precision > 0)
-        scale = (trust * precision * size**2).sum() + 1e-300
-        slack = 2 * np.sqrt(2 * (trust**2).sum() * expected)
-        rows.append(
-            ((trust * excess).sum() / scale, slack / scale, excess.sum(), y.size * expected)
-        )
-    excess, slack, totals, sizes = np.reshape(rows, (-1, 4)).T
-    return Lines(excess, slack, float(totals.sum() / np.sqrt(2 * sizes.sum() + 1e-300)))
+        squares = precision * size**2 + 1e-300
+        scale, variance = (trust * squares).sum(), 2 * y.size * expected
+        shown = ((trust * excess).sum() - np.sqrt(2 * (trust**2).sum() * expected)) / scale
+        error = np.sqrt(variance)
+        bound = (_CAUTION * max(excess.sum() - error, 0) + error / 2) / squares.sum()
+        rows.append((shown, bound, excess.sum(), variance))
+    shown, bound, totals, variances = np.reshape(rows, (-1, 4)).T
+    return Lines(shown, bound, float(totals.sum() / np.sqrt(variances.sum() + 1e-300)))
 
 
 def typical_misfit(lines: Lines) -> Misfit:
-    """What the strongest lines show, and what they are too faint to rule out."""
-    if not len(lines.excess):
+    """What the strongest lines typically show, and what none of them rules out."""
+    if not len(lines.shown):
         return Misfit(0, LEAST_MISFIT)
-    shown = np.median((lines.excess - lines.slack / 2)[:_N_TYPICAL])
-    unverified = np.median(lines.slack[:_N_TYPICAL])
     return Misfit(
-        float(np.clip(shown, 0, MOST_MISFIT)),
-        float(np.clip(unverified, LEAST_MISFIT, _MOST_UNVERIFIED)),
+        float(np.clip(np.median(lines.shown[:_N_TYPICAL]), 0, MOST_MISFIT)),
+        float(np.clip(lines.bound.min(), LEAST_MISFIT, _MOST_UNVERIFIED)),
     )

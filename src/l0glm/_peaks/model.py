@@ -18,6 +18,7 @@ from .shapes import DENSITY, DISTANCES, Shape, table_of
 _HALO = 1 / (1 + DISTANCES**2) ** 2  # how far a line's misfit extends
 _HALO_REACH = (6.0, 3.0)  # in a spectrum and in an image
 _CLEAR = table_of(np.ones_like(DISTANCES), 1)  # nearer peaks take up some of the noise
+_BESIDE = table_of(np.ones_like(DISTANCES), 3)
 _FILTER_REACH = 1.3
 _UNSEEN = 0.02  # of the noise: the rest of a peak's tail is cut off
 _SQUARE_AREA, _SUM_AREA = 0.75, 1.5  # in widths: ∫f², and (∫f)² / ∫f², for a Gaussian f
@@ -107,8 +108,9 @@ class Model:
         along = np.maximum(_SQUARE_AREA * self.widths / self.readings.spacing, 1)
         return np.tile(along**self.readings.n_axes, len(self.readings.down))
 
-    def reweigh(self) -> None:
-        share = self.misfit.smooth * self.per_width() + self.misfit.rough
+    def reweigh(self, for_shape: bool = False) -> None:
+        """Smooth misfit is no evidence of a further peak, but it is of a better shape."""
+        share = self.misfit.smooth * (1 if for_shape else self.per_width()) + self.misfit.rough
         excess = share * self.envelope() ** 2 * self.readings.weights
         self.trust = 1 / (1 + excess / self.variance())
         self.weight[:] = self.trust * self.readings.weights / self.dispersion()
@@ -136,6 +138,17 @@ class Model:
         z: Floats = score / np.sqrt(square + 1e-300)
         return z
 
+    def _local_misfit(self) -> Floats:
+        """Beside peaks, by how much the residuals are too large. A baseline would ring there."""
+        from scipy import ndimage
+
+        data = self.readings
+        squares = self.trust * data.weights * (data.y - self.mean) ** 2 / self.variance()
+        span = 2 * int(np.median(self.widths / data.spacing)) + 1
+        size = 1, min(span, len(data.down)), span
+        local = ndimage.uniform_filter(squares.reshape(-1, *data.grid), size).reshape(data.y.shape)
+        return np.where(self.scene.draw(_BESIDE, DENSITY) > 0, np.maximum(local / 2, 1), 1)
+
     def extent(self) -> float:
         """The length in widths, or the area in their squares."""
         return float(np.prod([max(axis[-1], 1) for axis in self.readings.in_widths(self.widths)]))
@@ -149,6 +162,7 @@ class Model:
         # Correlated noise was measured without the share that the last baseline took up.
         absorbed = min(self.n_splines * _SUM_AREA**data.n_axes / self.extent(), 0.5)
         information *= np.where(self.noise.of_peaks > dispersion, (1 - absorbed) ** 2, 1)[:, None]
+        information /= self._local_misfit()
         self.baseline, self.n_splines = fit_baseline(
             data, self.widths, data.y - self.mean + self.baseline, information, dispersion
         )

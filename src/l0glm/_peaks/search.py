@@ -20,6 +20,7 @@ _MOST_ROUNDS = 12
 _SETTLED = 4.0  # what a step of the shape may still gain
 _NEW_PLACE = 0.4  # widths from every peak
 _SUSPECT_Z = 2.5  # of the strongest lines' misfit
+_SMOOTH = 8  # the peaks' dispersion over the readings'
 _SATELLITE, _SATELLITE_REACH, _MOST_IN_LINE = 0.1, 2.5, 3
 _COMPANION_CHARGE = 6  # a peak beside another is not searched for
 
@@ -33,6 +34,9 @@ def find_peaks(model: Model, threads: int) -> Model:
     blends = model.fork()
     _calibrate(model)
     is_suspect = model.shape.has_tails or measure_lines(model).z > _SUSPECT_Z
+    # Under very smooth noise, a good fit cannot show that a tail is really a second peak.
+    if model.shape.has_tails and (model.noise.of_peaks > _SMOOTH * model.noise.of_readings).any():
+        is_suspect = False
     if is_suspect:
         blends.noise, blends.baseline = model.noise, model.baseline
         blends.unevenness = model.unevenness
@@ -108,16 +112,24 @@ def _resolve_blends(model: Model) -> bool:
 
 
 def _has_fence(model: Model) -> bool:
-    """A wrong shape shows first at the strongest line, as many peaks or as faint satellites."""
+    """A wrong shape shows first at the strongest lines, as many peaks or as faint satellites."""
     centres, heights = model.scene.peaks()
     if not len(centres):
         return False
-    strongest, channel = np.unravel_index(heights.argmax(), heights.shape)
-    width = np.interp(centres[strongest, 1], model.readings.across, model.widths)
-    gaps = np.hypot(*(centres - centres[strongest]).T) / width
-    shares = heights[:, channel] / heights.max()
-    is_satellite = (shares > 0) & (shares < _SATELLITE) & (gaps < _SATELLITE_REACH)
-    return bool(is_satellite.any() or np.count_nonzero(shares[gaps < 1]) > _MOST_IN_LINE)
+    heights = heights[:, heights.max(axis=0).argmax()]
+    widths = np.interp(centres[:, 1], model.readings.across, model.widths)
+    first = int(heights.argmax())
+    gaps = np.hypot(*(centres - centres[first]).T) / widths
+
+    def satellites(peak: int) -> int:
+        is_near = np.hypot(*(centres - centres[peak]).T) < _SATELLITE_REACH * widths
+        return int((is_near & (heights > 0) & (heights < _SATELLITE * heights[peak])).sum())
+
+    if np.count_nonzero(heights[gaps < 1]) > _MOST_IN_LINE or satellites(first) > 1:
+        return True
+    # One satellite may be real, if a line of about the same height does without.
+    rivals = np.flatnonzero((gaps > _SATELLITE_REACH) & (heights > heights[first] / 2))
+    return satellites(first) > 0 and all(map(satellites, rivals.tolist()))
 
 
 def _add_from_residuals(model: Model) -> int:
