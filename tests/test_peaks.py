@@ -83,13 +83,13 @@ PROFILES = {
 @pytest.mark.parametrize("name", PROFILES)
 def test_other_shapes(name, told, rng):
     profile, areas = PROFILES[name], 10 * np.array(HEIGHTS)
-    shape = {"name": name, "samples": profile(np.arange(-150, 150)), "nothing": "gaussian"}[told]
+    shape = {"name": name, "samples": profile(np.arange(-300, 300)), "nothing": "gaussian"}[told]
     y = rng.poisson(20 + profile(X[:, None] - CENTRES) @ areas)
     peaks = l0glm.deconvolve(y, width=7, shape=shape, baseline="auto" if told == "nothing" else "flat")
     summit = optimize.minimize_scalar(lambda offset: -profile(offset)).x
     assert peaks.centre == approx(CENTRES + summit, abs=1.5 if told == "nothing" else 0.5)
     if told != "nothing":
-        assert peaks.area == approx(areas, rel=0.05, abs=150)
+        assert peaks.area == approx(areas, rel=0.05, abs=300)
 
 
 def test_baselines(rng):

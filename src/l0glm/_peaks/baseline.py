@@ -8,6 +8,7 @@ from .readings import Readings
 
 _CLOSEST_KNOTS = 4  # widths; closer ones could imitate a peak
 _CHARGE = 4  # per coefficient. They are not searched for, and too stiff a curve breeds peaks
+_PATCH, _PATCH_CHARGE = 4, 20  # its length in knots, and the price of choosing its place
 _ROUGH_SPAN = 6  # widths
 _LEAST_SHARE = 0.2  # of the mean or of one count, whichever is less
 
@@ -41,6 +42,21 @@ def rough_baseline(readings: Readings, dispersion: Floats) -> Floats:
     return raised
 
 
+def _patched(
+    stiff: Floats, supple: Floats, target: Floats, information: Floats, size: int
+) -> Floats:
+    """The stiff curve, fading into the supple one wherever that pays, as at an edge."""
+    from scipy import ndimage
+
+    span = _PATCH * target.shape[1] // size + 1
+    gains = information * ((target - stiff) ** 2 - (target - supple) ** 2)
+    pays = span * ndimage.uniform_filter1d(gains, span) > _CHARGE * _PATCH + _PATCH_CHARGE
+    if not pays.any():
+        return stiff
+    share: Floats = ndimage.uniform_filter1d(ndimage.maximum_filter1d(1.0 * pays, span), span // 2)
+    return stiff + share * (supple - stiff)
+
+
 def fit_baseline(
     readings: Readings, widths: Floats, target: Floats, information: Floats, dispersion: Floats
 ) -> tuple[Floats, float]:
@@ -67,4 +83,9 @@ def fit_baseline(
             better = squares + _CHARGE * spline.size < lowest
             best[better], sizes[better] = fitted[better], spline.size
             lowest[better] = squares[better] + _CHARGE * spline.size
+            curved = (sizes > 1) & ~better
+            if readings.n_axes == 1 and curved.any():
+                best[curved] = _patched(
+                    best[curved], fitted[curved], target[curved], information[curved], spline.size
+                )
     return np.maximum(best, _floor(readings, dispersion)), float(sizes.mean())

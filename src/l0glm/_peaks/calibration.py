@@ -30,7 +30,14 @@ def update_shape(model: Model, with_tails: bool) -> float:
     reach = _REACH[data.n_axes, with_tails]
     if model.misfit.smooth:
         model.reweigh(for_shape=True)
-    places, sizes, products = model.refiner.survey(shape.changes(with_tails, reach), DENSITY, reach)
+    changes = shape.changes(with_tails, reach)
+    # A flexible baseline has taken up part of the tails, so each line gets a level of its own.
+    levels = int(with_tails and model.n_splines > 1)
+    tables = np.r_[np.ones((levels, changes.shape[1])), changes]
+    places, sizes, products = model.refiner.survey(tables, DENSITY, reach)
+    if levels:
+        level = products[:, 0] / np.sqrt(np.maximum(products[:, 0, :1], 1e-300))
+        products = (products - level[:, :, None] * level[:, None])[:, 1:, 1:]
     if model.misfit.smooth:
         model.reweigh()
     if products[:, 0, 0].sum() < _LEAST_INFORMATION and not model.drift.any():

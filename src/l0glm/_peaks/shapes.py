@@ -15,6 +15,8 @@ DISTANCES = np.arange(-_REACH * DENSITY, _REACH * DENSITY + 1) / DENSITY
 _SIGMA = 1 / np.sqrt(8 * np.log(2))
 _HALOS = (1.6, 2.5, 4.0)  # Gaussians, in multiples of the core's width
 _DECAYS = (0.4, 1.0, 2.5)  # exponential tails on either side, in widths
+_WINGS = 1.25  # a Lorentzian's width
+_FADE = np.minimum(4 - 4 * np.abs(DISTANCES) / _REACH, 1)
 _NUDGE = 1e-4
 
 
@@ -66,7 +68,7 @@ def _standardised(profile: Callable[[Floats], Floats]) -> Floats:
     rough = profile(near)
     left, right = half_height_span(near, rough)
     values = profile(summit(near, rough) + DISTANCES * (right - left))
-    faded: Floats = values / values.max() * np.minimum(4 - 4 * np.abs(DISTANCES) / _REACH, 1)
+    faded: Floats = values / values.max() * _FADE
     return faded
 
 
@@ -74,7 +76,8 @@ def _standardised(profile: Callable[[Floats], Floats]) -> Floats:
 def _tails(is_radial: bool) -> Floats:
     halos = [_gaussian(DISTANCES / factor) for factor in _HALOS]
     sides = [_tailed(side * DISTANCES, decay) for decay in _DECAYS for side in (-1, 1)]
-    return np.array(halos if is_radial else halos + sides)
+    wings = np.interp(DISTANCES / _WINGS, DISTANCES, _FIXED["lorentzian"]) * _FADE
+    return np.array(halos if is_radial else [*halos, *sides, wings])
 
 
 #: Cores with a parameter: the profile, and the parameter's first and largest values.
