@@ -9,6 +9,7 @@ from .readings import Readings
 _CLOSEST_KNOTS = 4  # widths; closer ones could imitate a peak
 _CHARGE = 4  # per coefficient. They are not searched for, and too stiff a curve breeds peaks
 _PATCH, _PATCH_CHARGE = 4, 20  # its length in knots, and the price of choosing its place
+_NOISE_GAIN = 0.8  # per coefficient; it averages 1
 _ROUGH_SPAN = 6  # widths
 _LEAST_SHARE = 0.2  # of the mean or of one count, whichever is less
 
@@ -76,10 +77,15 @@ def fit_baseline(
         ladder.append((lengths > 0).astype(int))
     down, across = down / (down[-1] or 1), across / across[-1]
     best, lowest, sizes = np.empty_like(target), np.full(len(target), np.inf), np.ones(len(target))
-    for intervals in ladder:
-        spline = Spline(down, across, *intervals.tolist())
-        if _CHARGE * spline.size < lowest.max():
-            fitted, squares = spline.fit(target, information)
+    splines = (Spline(down, across, *intervals.tolist()) for intervals in ladder)
+    finest = Spline(down, across, *ladder[-1].tolist())
+    closest = finest.fit(target, information)
+    for spline in splines:
+        # A stiffer surface loses at least the noise that the finest one fits.
+        least = closest[1] + _NOISE_GAIN * (finest.size - spline.size) + _CHARGE * spline.size
+        if readings.n_axes == 1 or (least < lowest).any():
+            is_finest = spline.size == finest.size
+            fitted, squares = closest if is_finest else spline.fit(target, information)
             better = squares + _CHARGE * spline.size < lowest
             best[better], sizes[better] = fitted[better], spline.size
             lowest[better] = squares[better] + _CHARGE * spline.size

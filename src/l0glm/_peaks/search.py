@@ -17,7 +17,7 @@ from .subsets import best_subset
 
 _HOPEFUL = 0.6  # of its charge: a place whose score promises less is not tried
 _MOST_ROUNDS = 12
-_SETTLED = 4.0  # what a step of the shape may still gain
+_SETTLED, _SETTLED_PER_PEAK = 4.0, 0.1  # what a step of the shape may still gain
 _NEW_PLACE = 0.4  # widths from every peak
 _SUSPECT_Z = 2.5  # of the strongest lines' misfit
 _SMOOTH = 8  # the peaks' dispersion over the readings'
@@ -44,11 +44,15 @@ def find_peaks(model: Model, threads: int) -> Model:
         _add_from_grid(model, threads)
     _complete(model, with_tails=True)
     if is_suspect and _resolve_blends(blends):
-        dispersion = np.minimum(model.dispersion(), blends.dispersion())
+        dispersion = np.minimum(model.dispersion(), blends.dispersion()) / blends.trust
         gain = model.deviance(dispersion) - blends.deviance(dispersion)
         if gain > _COMPANION_CHARGE * (_size(blends) - _size(model)):
             return blends
     return model
+
+
+def _settled(model: Model) -> float:
+    return max(_SETTLED, _SETTLED_PER_PEAK * len(model.scene.peaks()[0]))
 
 
 def _size(model: Model) -> int:
@@ -69,9 +73,9 @@ def _calibrate(model: Model) -> None:
         gain = update_shape(model, with_tails)
         model.refiner.revise(False)
         model.misfit = typical_misfit(measure_lines(model))
-        if gain < _SETTLED and with_tails and sum(model.misfit) >= before / 2:
+        if gain < _settled(model) and with_tails and sum(model.misfit) >= before / 2:
             break
-        with_tails |= gain < 25 * _SETTLED
+        with_tails |= gain < 25 * _settled(model)
     model.reweigh()
 
 
@@ -86,14 +90,14 @@ def _complete(model: Model, with_tails: bool) -> bool:
         changes = model.refiner.revise(True) + _add_from_residuals(model)
         gain = update_shape(model, with_tails)
         changes += model.refiner.revise(False)
-        if not with_tails and gain < 25 * _SETTLED and _has_fence(model):
+        if not with_tails and gain < 25 * _settled(model) and _has_fence(model):
             return False
         model.update_baseline()
         model.update_noise()
         model.reweigh()
         if (
             changes <= len(model.scene.peaks()[0]) // 100
-            and gain < _SETTLED
+            and gain < _settled(model)
             and _is_near(model.noise.of_peaks, noise)
         ):
             break

@@ -72,8 +72,9 @@ cdef class Scene(Workspace):
         return result
 
     def correlate(self, table, double density, centres, scores, information):
-        """Σ f · scores and Σ f² · information, for the shape f at each centre in each channel."""
-        cdef index count = len(centres), j, c, row, i, start, length
+        """Σ f · scores and Σ f² · information, for the shape f at readings, in each channel."""
+        cdef index count = len(centres), j, c, row, i, start, length, size = 0
+        cdef bint was_inside, is_inside = False
         result = np.empty((2, self.n_channels, count))
         cdef double* out = <double*>address(result, 8)
         cdef const Point* places = <Point*>address(centres, 8)
@@ -85,8 +86,15 @@ cdef class Scene(Workspace):
         cdef Box box
         with nogil:
             for j in range(count):
-                box = self._sample(&curve, places[j])
+                box = self.box_around(places[j], curve.reach)
                 length = box.right - box.left
+                # In the interior of an image this is a convolution, with one kernel.
+                was_inside, is_inside = is_inside, (
+                    0 < box.top and box.bottom < self.n_rows
+                    and 0 < box.left and box.right < self.n_columns
+                )
+                if not (was_inside and is_inside and size_of(box) == size):
+                    size = size_of(self._sample(&curve, places[j]))
                 for c in range(self.n_channels):
                     score = square = 0
                     for row in range(box.top, box.bottom):
