@@ -21,7 +21,7 @@ _DISCORDANT = 2  # times the typical misfit, from which a line counts for less
 _CAUTION = 4  # a line that sets its own allowance for misfit must get enough to stay whole
 _LINE_REACH = 1.5  # widths
 _N_TYPICAL, _N_LINES = 7, 30
-MOST_MISFIT, LEAST_MISFIT, _MOST_UNVERIFIED = 0.08**2, 3e-4**2, 0.02**2
+MOST_MISFIT, _LEAST_MISFIT, _MOST_UNVERIFIED = 0.08**2, 3e-4**2, 0.02**2
 
 
 def update_shape(model: Model, with_tails: bool) -> float:
@@ -139,8 +139,8 @@ def measure_lines(model: Model) -> Lines:
 def typical_misfit(lines: Lines) -> Misfit:
     """What the strongest lines typically show, and what none of them rules out."""
     if not len(lines.shown):
-        return Misfit(0, LEAST_MISFIT)
+        return Misfit(0, _LEAST_MISFIT)
     return Misfit(
         float(np.clip(np.median(lines.shown[:_N_TYPICAL]), 0, MOST_MISFIT)),
-        float(np.clip(lines.bound.min(), LEAST_MISFIT, _MOST_UNVERIFIED)),
+        float(np.clip(lines.bound.min(), _LEAST_MISFIT, _MOST_UNVERIFIED)),
     )

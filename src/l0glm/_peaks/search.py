@@ -5,7 +5,6 @@ from scipy import sparse
 
 from .._base.checks import Floats
 from .calibration import (
-    LEAST_MISFIT,
     MOST_MISFIT,
     measure_lines,
     typical_misfit,
@@ -21,6 +20,8 @@ _SETTLED, _SETTLED_PER_PEAK = 4.0, 0.1  # what a step of the shape may still gai
 _NEW_PLACE = 0.4  # widths from every peak
 _SUSPECT_Z = 2.5  # of the strongest lines' misfit
 _SMOOTH = 8  # the peaks' dispersion over the readings'
+_N_RIVALS = 10
+_GIVEN_MISFIT = Misfit(0, 0.01**2)  # allowed to the given shape: real lines differ slightly
 _SATELLITE, _SATELLITE_REACH, _MOST_IN_LINE = 0.1, 2.5, 3
 _COMPANION_CHARGE = 6  # a peak beside another is not searched for
 
@@ -38,8 +39,7 @@ def find_peaks(model: Model, threads: int) -> Model:
     if model.shape.has_tails and (model.noise.of_peaks > _SMOOTH * model.noise.of_readings).any():
         is_suspect = False
     if is_suspect:
-        blends.noise, blends.baseline = model.noise, model.baseline
-        blends.unevenness = model.unevenness
+        blends.noise, blends.unevenness = model.noise, model.unevenness
     if model.readings.n_axes == 1:
         _add_from_grid(model, threads)
     _complete(model, with_tails=True)
@@ -47,6 +47,9 @@ def find_peaks(model: Model, threads: int) -> Model:
         dispersion = np.minimum(model.dispersion(), blends.dispersion()) / blends.trust
         gain = model.deviance(dispersion) - blends.deviance(dispersion)
         if gain > _COMPANION_CHARGE * (_size(blends) - _size(model)):
+            blends.misfit = typical_misfit(measure_lines(blends))
+            blends.reweigh()
+            blends.refiner.revise(False)
             return blends
     return model
 
@@ -107,9 +110,10 @@ def _complete(model: Model, with_tails: bool) -> bool:
 
 def _resolve_blends(model: Model) -> bool:
     """Takes the shape at its word. False if that needs a fence of peaks, or leaves misfit."""
-    model.place(*model.scene.peaks())
-    model.misfit = Misfit(0, 100 * LEAST_MISFIT)
+    model.misfit = _GIVEN_MISFIT
     model.reweigh()
+    model.refiner.revise(True)
+    model.update_baseline()
     if not _complete(model, with_tails=False) or _has_fence(model):
         return False
     return measure_lines(model).z < 2 * _SUSPECT_Z
@@ -122,18 +126,19 @@ def _has_fence(model: Model) -> bool:
         return False
     heights = heights[:, heights.max(axis=0).argmax()]
     widths = np.interp(centres[:, 1], model.readings.across, model.widths)
-    first = int(heights.argmax())
-    gaps = np.hypot(*(centres - centres[first]).T) / widths
 
-    def satellites(peak: int) -> int:
-        is_near = np.hypot(*(centres - centres[peak]).T) < _SATELLITE_REACH * widths
-        return int((is_near & (heights > 0) & (heights < _SATELLITE * heights[peak])).sum())
+    def is_fenced(peak: int) -> bool:
+        gaps = np.hypot(*(centres - centres[peak]).T) / widths
+        is_faint = (heights > 0) & (heights < _SATELLITE * heights[peak])
+        return bool(
+            is_faint[gaps < _SATELLITE_REACH].any()
+            or np.count_nonzero(heights[gaps < 1]) > _MOST_IN_LINE
+        )
 
-    if np.count_nonzero(heights[gaps < 1]) > _MOST_IN_LINE or satellites(first) > 1:
-        return True
-    # One satellite may be real, if a line of about the same height does without.
-    rivals = np.flatnonzero((gaps > _SATELLITE_REACH) & (heights > heights[first] / 2))
-    return satellites(first) > 0 and all(map(satellites, rivals.tolist()))
+    # One line's companions may be real, if most lines of about its height do without.
+    highest = np.argsort(-heights)[:_N_RIVALS]
+    fenced = [is_fenced(peak) for peak in highest[heights[highest] > heights.max() / 2].tolist()]
+    return fenced[0] and 2 * sum(fenced) >= len(fenced)
 
 
 def _add_from_residuals(model: Model) -> int:
