@@ -85,7 +85,9 @@ def test_other_shapes(name, told, rng):
     profile, areas = PROFILES[name], 10 * np.array(HEIGHTS)
     shape = {"name": name, "samples": profile(np.arange(-300, 300)), "nothing": "gaussian"}[told]
     y = rng.poisson(20 + profile(X[:, None] - CENTRES) @ areas)
-    peaks = l0glm.deconvolve(y, width=7, shape=shape, baseline="auto" if told == "nothing" else "flat")
+    peaks = l0glm.deconvolve(
+        y, width=7, shape=shape, baseline="auto" if told == "nothing" else "flat"
+    )
     summit = optimize.minimize_scalar(lambda offset: -profile(offset)).x
     assert peaks.centre == approx(CENTRES + summit, abs=1.5 if told == "nothing" else 0.5)
     if told != "nothing":
