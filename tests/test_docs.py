@@ -30,7 +30,8 @@ def scratch_folder_and_no_windows(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page_runs_from_top_to_bottom(page):
+def test_page_runs_from_top_to_bottom(page, caplog):
+    caplog.set_level("NOTSET", "l0glm")  # restores the level afterwards, if a page changes it
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for block in PYTHON_BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks show the page's lines
