@@ -78,3 +78,13 @@ def test_functions_that_cannot_keep_it_say_so(rng):
     assert len(l0glm.tune(FORMULA, frame, hierarchy=False).fits) == 7
     with pytest.raises(ValueError, match="pass hierarchy=False"):
         l0glm.from_formula(FORMULA, frame, method="exact")
+
+
+def test_infer_needs_the_lower_terms_mandatory(rng):
+    frame = draw(rng, n=1000)
+    fit = l0glm.from_formula("y ~ b * c", frame)
+    with pytest.raises(ValueError, match="not in always_include"):
+        fit.infer(frame)
+    found = l0glm.from_formula("y ~ b * c", frame, always_include=["b", "c"]).infer(frame)
+    plain = sm.formula.ols("y ~ b * c", frame).fit().conf_int().loc["b:c"]
+    np.testing.assert_allclose([found.lower[2], found.upper[2]], plain, atol=1e-3)

@@ -66,11 +66,13 @@ def test_a_large_x_is_not_whitened_and_gives_the_same_fit(rng, kind, monkeypatch
     X[:, 8] = np.where(rng.random(N) < 0.03, 1, X[:, 7])
     y = X[:, [7, 500]] @ [1, -0.8] + Z + polygenic(rng, K)
     expected = l0glm.fit(X, y, kinship=K, covariates=Z)
+    sets = expected.infer(X, y, kinship=K, covariates=Z).stand_ins
     monkeypatch.setattr(whitened, "_FEW_ENTRIES", 0)
     for form in (X, sparse.csc_array(X)):
         fit = l0glm.fit(form, y, kinship=K, covariates=Z)
         assert len(fit.support) == 3
         np.testing.assert_allclose(fit.coef, expected.coef, atol=1e-6)
+    np.testing.assert_equal(fit.infer(X, y, kinship=K, covariates=Z).stand_ins, sets)
     h = dense_reml(np.column_stack([X, Z])[:, fit.support], y, K)[0]
     assert fit.heritability == pytest.approx(h, abs=1e-5)
 
@@ -120,3 +122,11 @@ def test_bad_input_is_refused(rng):
         l0glm.fit(X, y, kinship=K, weights=np.ones(N))
     with pytest.raises(ValueError, match="one trait"):
         l0glm.fit(X, X, kinship=K)
+
+
+def test_a_ridge_of_n_about_halves_an_effect_whatever_the_kinships_mean(rng):
+    K, X = relatedness(rng, "families"), rng.standard_normal((N, 1))
+    y = X[:, 0] + polygenic(rng, K)
+    for kinship in (K, K + 1):
+        plain, shrunk = (l0glm.fit(X, y, kinship=kinship, penalty=0, ridge=r) for r in (0, N))
+        assert shrunk.coef[0] / plain.coef[0] == pytest.approx(0.5, abs=0.01)

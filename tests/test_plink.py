@@ -123,3 +123,14 @@ def test_bad_files_are_refused(tmp_path, rng):
         (tmp_path / "other.bed").write_bytes(changed)
         with pytest.raises(ValueError, match=message):
             l0glm.fit(open_bed(tmp_path / "other.bed", 20, 8), np.arange(20.0))
+
+
+def test_inference_and_estimators_match_the_filled_array(study, rng):
+    bed, X = study[0], filled(study[1])
+    Z = rng.standard_normal(len(X))
+    y = X[:, 650] + Z + rng.standard_normal(len(X))
+    found, expected = (l0glm.fit(x, y, covariates=Z).infer(x, y, covariates=Z) for x in (bed, X))
+    np.testing.assert_allclose(found.lower, expected.lower)
+    assert [each.tolist() for each in found.stand_ins] == [[650], [700]]
+    predicted = [l0glm.sklearn.L0Regressor().fit(x, y).predict(x) for x in (bed, X)]
+    np.testing.assert_allclose(*predicted)

@@ -32,6 +32,7 @@ from ._data.labels import (
     is_frame,
     pandas_index,
 )
+from ._data.readers import is_bed
 from ._data.responses import ordinal_order
 from ._report.concordance import concordance
 from .results import Fit
@@ -120,7 +121,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         try:
             self.result_ = self._select(data, target, options)
         except ValueError:
-            if not is_frame(data):
+            if not (is_frame(data) or is_bed(data)):
                 assert_all_finite(data, input_name="X")  # in scikit-learn's own words
             raise
         self.coef_ = self.result_.coef.T.copy()
@@ -136,12 +137,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _select(self, X: object, target: _Target, options: dict[str, Any]) -> Fit:
         raise NotImplementedError
 
-    def _read(self, X: object, y: object, **per_sample: object) -> Any:
+    def _read(self, X: Any, y: object, **per_sample: object) -> Any:
         """Frames stay as they are, for `fit` to encode. It also finds what is not finite."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         X = _held(X)
         check_aligned(pandas_index(X), y=y, **per_sample)
+        if is_bed(X):
+            self.feature_names_in_, self.n_features_in_ = X.sid.astype(object), X.sid_count
+            return X
         if is_frame(X) and set(map(type, labels := column_labels(X))) == {str}:
             # What validate_data would set, which on a wide frame takes as long as the fit.
             self.feature_names_in_, self.n_features_in_ = np.array(labels, object), len(labels)
@@ -160,9 +164,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X, encoding = _held(X), self.result_._record.spec.encoding
         is_encoded = is_frame(X) and encoding is not None
-        X = validate_data(
-            self, X, reset=False, skip_check_array=is_encoded, accept_sparse=["csr", "csc"]
-        )
+        if not is_bed(X):
+            X = validate_data(
+                self, X, reset=False, skip_check_array=is_encoded, accept_sparse=["csr", "csc"]
+            )
         return self.result_.predict(X, kind=kind, offset=offset, covariates=covariates)
 
 
@@ -195,7 +200,7 @@ class _ByFolds(_Estimator):
         return chosen
 
 
-def _held(X: object) -> object:
+def _held(X: object) -> Any:
     """In a form that scikit-learn reads right. It would drop an array's mask."""
     if isinstance(X, np.ma.MaskedArray):
         return as_array(X, "X", "column")

@@ -122,6 +122,8 @@ def fit(
 
 
 def _has_chunks_of_channels(y: Any, family: object, options: FitOptions) -> bool:
+    if options.get("kinship") is not None:  # which takes one channel
+        return False
     is_shared = flag(options.get("shared_support", False), "shared_support")
     return families.resolve(family)[0].rowwise and not is_shared and y.ndim == 2 and y.size != 0
 

@@ -71,6 +71,7 @@ class Replacements:
         likeness = np.einsum("ij,ij->j", shared, shared) / (square * (effects**2).sum() + 1e-300)
         if blocks.group_of is None:
             is_precise = self._is_plain and gain[own] < _MOST_PRECISE * square[own]
+            is_precise &= self._problem.mixed is None  # whose columns' spreads may be approximate
             if is_precise and not precise:
                 return Gains(gain, likeness)
             reach = gain

@@ -38,5 +38,5 @@ def halving_ridge(problem: Problem, threads: int) -> float | None:
         np.vdot(signs, kernel.derivatives(problem.y[c], weight[c], etas[c], signs)[2])
         for c in np.flatnonzero(empty[0].is_valid)[:_MOST_CHANNELS]
     ]
-    typical = float(np.median(curvatures or [0]))
+    typical = float(np.median(curvatures or [0])) / problem.precision
     return typical if 0 < typical < np.inf else None

@@ -51,7 +51,7 @@ class PairScreen:
         rows = rows * (shares > 0)
         size = np.sqrt(np.square(rows) @ shares)
         rows /= np.where(size > 0, size, 1)[:, None]
-        return rows
+        return np.asarray(rows)
 
     def best(self, residuals: Floats, weight: Floats, count: int) -> Indices:
         """The pairs whose products gain most, best first. `residuals` has a row per predictor."""

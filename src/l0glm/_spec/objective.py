@@ -73,7 +73,8 @@ def pilot_of(problem: Problem, objective: Objective) -> Objective:
 def _ridge(problem: Problem) -> float:
     """On the solver's coefficients, which for several classes are contrasts."""
     contrasts = problem.family.class_basis(problem.spec.width)
-    return problem.spec.ridge * (1.0 if contrasts is None else float(np.sum(contrasts[:, 0] ** 2)))
+    ridge = problem.spec.ridge * problem.precision
+    return ridge * (1.0 if contrasts is None else float(np.sum(contrasts[:, 0] ** 2)))
 
 
 def _weak_prior(problem: Problem) -> float:

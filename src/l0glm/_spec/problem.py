@@ -187,6 +187,11 @@ class Problem:
         self.weight = self.weight * whitening.precision
         self.prior_weight = self.prior_weight * whitening.precision
 
+    @property
+    def precision(self) -> float:
+        """The part of every row's weight that only makes up for how whitening has scaled it."""
+        return 1.0 if self.mixed is None else self.mixed.whitening.precision
+
     def at_heritability(self, heritability: float) -> Problem:
         assert self.mixed is not None
         y, family, options = self._given
