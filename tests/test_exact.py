@@ -14,7 +14,7 @@ from scipy import sparse
 import l0glm
 from l0glm import families
 from l0glm._spec.provability import is_concave
-from random_proofs import check, ridge_loss
+from random_proofs import check, from_poor_model, ridge_loss
 from reference import LINKS, reference_fit, unit_deviance
 from simulation import FAMILY_LINKS, design, label, simulate, spectrum
 
@@ -297,3 +297,14 @@ def test_real_data(real_data, name, support):
     data = real_data(name)
     fit = l0glm.fit(data["X"], data["y"], penalty="bic", method="exact")
     assert fit.proved and list(fit.support) == support
+
+
+def test_a_stale_hessian_does_not_pass_for_convergence():
+    """A step takes one mean to zero, and the Hessian there promises no further gain."""
+    rng = np.random.default_rng(70)
+    rng.integers(14)
+    X = np.abs(simulate("poisson", "identity", n=40, p=9, rho=0.7, signal=2, seed=70).X) ** 3
+    y = rng.poisson(0.3 * X[:, 0] + X[:, 4])
+    options = {"link": "identity", "nonnegative": True, "penalty": "aic"}
+    fit = from_poor_model(X, y, "poisson", options)
+    assert fit.proved and list(fit.support) == [0, 4]

@@ -9,7 +9,8 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from ..base.linalg cimport divide_by_factor
 from ..base.vmath cimport (
-    add_scaled, copy, dot, index, padded, pieces, total, vectorised, vexp, vlog, weighted_dot, zero,
+    add_scaled, copy, dot, fill, index, padded, pieces, total, vectorised, vexp, vlog, weighted_dot,
+    zero,
 )
 from ..family.family cimport BLOCK
 from ..family.glm cimport Glm
@@ -25,7 +26,7 @@ from .relaxation cimport Relaxation
 cdef double ONE = 1
 cdef double SHORTEST = 0.01, LONGEST = 250  # distances in the predictor that can be computed with
 cdef double WIDER = 1.25  # each guess at the ranges, than the last one's outcome
-cdef int MOST_GUESSES = 10, MOST_TANGENTS = 2
+cdef int MOST_GUESSES = 16, MOST_TANGENTS = 2
 cdef double LEAST_MOVE = 0.02
 cdef double FAINT = 1e-6  # below this share of the mean curvature, a row may hide a direction
 
@@ -120,7 +121,7 @@ cdef class CurvatureBound(Bound):
             self.refitter.columns, self.refitter.count, coef, self.channel.usable
         )
         eta = self.channel.newton.eta
-        for i in range(0 if self.is_quadratic else self.n):
+        for i in range(0 if self.is_quadratic or self.is_logistic else self.n):
             if not fabs(eta[i]) < LONGEST:
                 return False
         return self.channel.newton.value < INFINITY
@@ -146,6 +147,8 @@ cdef class CurvatureBound(Bound):
                 )
         for i in range(self.n):
             self.curvature[i] *= weight[i]
+            if not max(fabs(eta[i]), eta[i] - self.low[i], self.high[i] - eta[i]) < LONGEST:
+                self.curvature[i] = 0  # which convexity allows over any range
 
     cdef bint _has_faint_rows(self) noexcept nogil:
         cdef const double* weight = self.channel.family.response.weight
@@ -228,10 +231,12 @@ cdef class CurvatureBound(Bound):
             is_inside = True
             for i in range(self.n):
                 reach = self.radius[i] + fabs(self.centre[i] - eta[i]) if weight[i] > 0 else 0
-                if not WIDER * reach < LONGEST:
+                if not reach < INFINITY:
                     return False
-                is_inside &= reach < self.high[i] - eta[i] or weight[i] == 0
+                is_inside &= reach < self.high[i] - eta[i] or self.curvature[i] == 0
             if is_inside:
+                fill(self.low, -INFINITY, self.n)  # for the last quadratic's ranges to replace
+                fill(self.high, INFINITY, self.n)
                 return True
             for i in range(self.n):
                 reach = self.radius[i] + fabs(self.centre[i] - eta[i]) if weight[i] > 0 else 0

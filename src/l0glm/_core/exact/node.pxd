@@ -25,11 +25,12 @@ cdef class Frontier:
     cdef size_t _node_size
     cdef index _room
     cdef Node** _heap
-    cdef bint _dives
+    cdef bint dives
 
     cdef Node* create(self, const Node* parent) except NULL nogil
     cdef int push(self, Node* node) except -1 nogil
     cdef Node* pop(self) noexcept nogil
+    cdef double next_bound(self) noexcept nogil
     cdef double least_bound(self) noexcept nogil
     cdef bint _precedes(self, const Node* a, const Node* b) noexcept nogil
     cdef void _sink(self, index place) noexcept nogil

@@ -39,7 +39,7 @@ cdef class Frontier:
         return node
 
     cdef bint _precedes(self, const Node* a, const Node* b) noexcept nogil:
-        if a.depth != b.depth and (self._dives or a.bound == b.bound):
+        if a.depth != b.depth and (self.dives or a.bound == b.bound):
             return a.depth > b.depth
         return a.bound < b.bound
 
@@ -57,8 +57,8 @@ cdef class Frontier:
             place = (place - 1) // 2
         self._heap[place] = node
         self.count += 1
-        if not self._dives and self.count * <double>self._node_size > MOST_BYTES:
-            self._dives = True
+        if not self.dives and self.count * <double>self._node_size > MOST_BYTES:
+            self.dives = True
             for place in range(self.count // 2, -1, -1):
                 self._sink(place)
         return 0
@@ -80,9 +80,12 @@ cdef class Frontier:
         self._sink(0)
         return first
 
+    cdef double next_bound(self) noexcept nogil:
+        return self._heap[0].bound
+
     cdef double least_bound(self) noexcept nogil:
         cdef double least = INFINITY
         cdef index k
-        for k in range(self.count if self._dives else min(self.count, 1)):
+        for k in range(self.count if self.dives else min(self.count, 1)):
             least = min(least, self._heap[k].bound)
         return least

@@ -2,13 +2,13 @@
 
 from libc.math cimport INFINITY, fabs, sqrt
 
-from ..base.vmath cimport copy, largest, smallest, zero
+from ..base.vmath cimport copy, zero
 from ..family.family cimport dispersion_at
 from .node cimport FREE, IN
 
 cdef double AIM = 1e-10, CONVERGED = 1e-7  # Newton's predicted gain, in -2 loglik
-cdef double WILD = 20  # a standardised coefficient that may be diverging, and so is a bad start
-cdef double LEVEL = 1e-5  # the z of a column that is held as collinear
+cdef int MOST_RESTARTS = 6
+cdef double LEVEL = 1e-4  # the z of a column that is held as collinear
 
 
 cdef class Refitter(Workspace):
@@ -41,12 +41,8 @@ cdef class Refitter(Workspace):
 
     cdef int _start(self, index c, index count, const double* coef) except -1 nogil:
         """Returns whether it has found a valid point."""
-        cdef index size = self.working.size
         cdef double cold = load(<Channel>self.channels[c], self.columns, count, NULL)
-        if coef and (
-            not self.first.family.can_separate
-            or max(largest(coef, size), -smallest(coef, size)) < WILD
-        ):
+        if coef:
             if load(<Channel>self.channels[c], self.columns, count, coef) < cold:
                 return True
             load(<Channel>self.channels[c], self.columns, count, NULL)
@@ -60,13 +56,18 @@ cdef class Refitter(Workspace):
         Without it the start is the empty model, from which collinear columns never move.
         """
         cdef index size = self.working.size, c
+        cdef double loss
         self.loss, self.is_converged = 0, True
         self.refits += 1
         for c in range(self.model.n_channels):
             if not self._start(c, count, coef + c * size if coef else NULL):
                 self.loss, self.is_converged = INFINITY, False
                 return 0
-            self.loss += converge(<Channel>self.channels[c])
+            loss = converge(<Channel>self.channels[c])
+            if coef and not self._has_converged(<Channel>self.channels[c]):
+                self._start(c, count, NULL)  # a separated fit is a bad start for a smaller one
+                loss = converge(<Channel>self.channels[c])
+            self.loss += loss
             self.is_converged &= self._has_converged(<Channel>self.channels[c])
             if coef:
                 zero(coef + c * size, size)
@@ -74,10 +75,10 @@ cdef class Refitter(Workspace):
         return 0
 
     cdef bint _has_converged(self, Channel channel) noexcept nogil:
-        """Vanishing weights can make a column look collinear, which its gradient gives away."""
+        """Extreme weights can make a column look collinear, which its gradient gives away."""
         cdef double unit = dispersion_at(&channel.scale, channel.newton.value)
         cdef index size = channel.newton.size, j
-        for j in range(size if channel.family.can_separate else 0):
+        for j in range(0 if channel.family.is_quadratic else size):
             if channel.newton.direct.held[j] and not channel.newton._fixed[j] and (
                 fabs(channel.newton._gradient[j])
                 > LEVEL * sqrt(unit * max(channel.newton.direct.matrix[j + j * size], 1))
@@ -115,9 +116,15 @@ cdef double load(
 
 
 cdef double converge(Channel channel) except? -1 nogil:
-    channel.newton.assemble(None)
-    channel.newton.begin()
-    channel.newton.converge(AIM)
+    """Newton keeps an old Hessian, which may be far too large and so promise no gain. The fit
+    has converged only once a fresh one agrees."""
+    cdef int turn
+    for turn in range(1 if channel.family.has_constant_curvature else MOST_RESTARTS):
+        channel.newton.assemble(None)
+        channel.newton.begin()
+        if channel.newton.is_within(CONVERGED if turn else AIM):
+            break
+        channel.newton.converge(AIM)
     channel.finish_at_edge(AIM)
     return channel.family.profile(&channel.scale, channel.newton.value)
 

@@ -82,7 +82,7 @@ cdef class RidgeBound(Bound):
 
     cdef int _descend(self, double* coef, double tolerance) except -1 nogil:
         """Coordinate descent on the deviance's expansion. False if there is no valid point."""
-        cdef index width = self.working.width, size = self.n_active * width, i, j
+        cdef index width = self.working.width, size = self.n_active * width, i, j, column
         cdef double ridge, knee, pull, bend, value, gain
         self.channel.newton.load(self.active, self.n_active, coef, self.channel.usable)
         if self.channel.newton.value == INFINITY:
@@ -103,10 +103,11 @@ cdef class RidgeBound(Bound):
                 bend, ridge = self.hessian[j + j * size], self.channel.newton.ridge[j]
                 if self.channel.newton.unusable[j] or not bend > 0:
                     continue
-                knee = sqrt(self.slope * self.share[self.active[j // width]] * ridge)
+                column = self.active[j // width]
+                knee = sqrt(self.slope * self.share[column] * ridge)
                 pull = self.remainder[j] + bend * beta[j]
                 value = min(max(fabs(pull) - knee, 0) / bend, fabs(pull) / (bend + ridge))
-                value = max(copysign(value, pull), self.working.lower[self.active[j // width] * width])
+                value = max(copysign(value, pull), self.working.lower[column * width])
                 if value != beta[j]:
                     subtract_column(self.hessian, size, j, value - beta[j], self.remainder)
                     gain += bend * (value - beta[j]) ** 2

@@ -20,6 +20,7 @@ from .least_squares import LeastSquaresBound
 from .ridge_bound import RidgeBound
 
 cdef index LEAST_SHARED = 4  # nodes in a round, before other threads are worth their copies of X
+cdef double URGENT = 0.15  # a round takes only nodes this near the lowest, as a share of the gap
 cdef index MOST_SWAPS = 1 << 14
 
 
@@ -169,7 +170,11 @@ cdef class Tree(Workspace):
     cdef int _play_round(self) except -1 nogil:
         cdef index count = 0, item
         self._bar = self.ranking.bar()
-        while count < ROUND and self._frontier.count:
+        cdef double lowest = self._frontier.next_bound()
+        cdef double reach = lowest + URGENT * (self._bar - lowest)
+        while count < ROUND and self._frontier.count and not (
+            count and self._frontier.next_bound() > reach and not self._frontier.dives
+        ):
             self._round[count] = self._frontier.pop()
             if self._round[count].bound < self._bar:
                 count += 1
