@@ -20,7 +20,7 @@ from .trials import Point, Trial, pooled, usable_weights
 
 _CV_REACH = 1.5  # how much higher the grid goes than for a criterion, since one_se lies higher
 _SHARES = (0.0, 0.01, 0.1, 1.0)  # of the halving ridge, tried at each penalty
-_FEW_ROWS = 200  # on which one deal of the folds leaves too much to luck
+_FEW_ROWS = 200, 100  # below each, the folds are dealt once more, to leave less to luck
 
 
 def cross_validate(
@@ -39,9 +39,10 @@ def cross_validate(
     ridges = [whole.spec.ridge]
     halving = halving_ridge(whole, threads) if searches_ridge or ridges[0] else None
     by_size = grid is None and halving is not None and _grows_well(whole)
-    repeats = 1
-    if by_size and isinstance(cv, Integral) and 2 * len(folds) < data.counts.sum() < _FEW_ROWS:
-        folds, repeats = folds + data.folds(cv, rng), 2
+    repeats, rows = 1, data.counts.sum()
+    if by_size and isinstance(cv, Integral) and rows > 2 * len(folds):
+        repeats += sum(int(rows < few) for few in _FEW_ROWS)
+        folds += [fold for _ in range(repeats - 1) for fold in data.folds(cv, rng)]
     trials = [Trial(data, fold, number) for number, fold in enumerate(folds)]
     with Progress(progress, len(trials) + 1, "path") as bar:
         if by_size:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple, cast
 
@@ -177,6 +178,7 @@ def run_jobs[Result](
     jobs: Sequence[Callable[[Solver], Result]], threads: int, bar: Progress | None = None
 ) -> list[Result]:
     """In parallel. Each job gets a solver that has its share of the threads and can be stopped."""
+    bar = bar or Progress(False, len(jobs), "job")
     workers, stopped = min(threads, len(jobs)), threading.Event()
 
     def check(_: float) -> None:
@@ -186,14 +188,20 @@ def run_jobs[Result](
     def solver(problem: Problem, goals: list[Goal]) -> list[Solution]:
         return solve(problem, goals, threads // workers, check)
 
+    if workers == 1:  # short jobs would spend much of their time handing over to a thread
+        results = []
+        with serial_blas:
+            for job in jobs:
+                results.append(job(partial(solve, threads=threads)))
+                bar.update(len(results))
+        return results
     # The limit is taken here because this thread may be the only one that is allowed to set it.
     with serial_blas, ThreadPoolExecutor(workers) as pool:
         futures = [pool.submit(job, solver) for job in jobs]
         try:
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
-                if bar is not None:
-                    bar.update(done)
+                bar.update(done)
         finally:
             stopped.set()
             pool.shutdown(cancel_futures=True)

@@ -12,7 +12,7 @@ from itertools import batched
 
 import numpy as np
 
-from .._base.checks import Floats, Indices
+from .._base.checks import Floats, Indices, Mask
 from .._core.problem.task import Method
 from .._run.planner import Planner
 from .._run.progress import Progress
@@ -33,6 +33,7 @@ _COLUMN_CHARGE = 0.3, 1.2  # times columns / n, and times its square
 _USUAL_SHARE, _MOST_DECADES = 0.3, 1.5
 _WEAKER_CHARGE, _STRONGER_CHARGE = 3.0, 1.0  # over n, per decade from the usual ridge
 _NEIGHBOUR, _MOST_STEP = 0.25, 0.15  # an adjacent size's weight, and how far off it counts
+_SMOOTHINGS = 2
 _MARGIN = 0.5  # over √n: a path this close to the best goes on
 _HOPELESS = 0.35  # a stronger ridge that is this far behind does not catch up
 _FORESIGHT = 4  # rounds that a path's latest gain is expected to last
@@ -76,13 +77,15 @@ class _Grower:
         self._planner = Planner(problem)
         self._objective = objective_of(with_ridge(problem, 1), Constant(_GROUP_CHARGE))
         self._reached: dict[float, Indices] = {}
+        self.by_default: set[int] = set()  #: the blocks that the default criterion selects
 
     def begin(self, solver: Solver) -> list[Solution] | Floats:
         """The empty model, and the default criterion's."""
-        own = self._planner.select(objective_of(with_ridge(self._problem, self._own), EAICC()))
-        return self._result(
-            solver(self._problem, [self._planner.refit(self._objective, NO_BLOCKS), *own])
-        )
+        problem = with_ridge(self._problem, self._problem.spec.ridge * self._share)
+        goals = [self._planner.refit(self._objective, NO_BLOCKS)]
+        solutions = solver(problem, goals + self._planner.select(objective_of(problem, EAICC())))
+        self.by_default = set(self._blocks_of(solutions[1]).tolist())
+        return self._result(solutions)
 
     def grow(
         self, ridges: list[float], sizes: tuple[int, ...], solver: Solver
@@ -93,15 +96,17 @@ class _Grower:
             start = self._reached.get(ridge, NO_BLOCKS)
             goals.append(planner.goal(objective, Method.REFIT, blocks=start, reported=False))
             goals += [planner.goal(objective, Method.FORWARD, cap=size) for size in sizes]
-        solutions, blocks = solver(self._problem, goals), self._problem.spec.blocks
-        for ridge, last in zip(ridges, solutions[len(sizes) - 1 :: len(sizes)], strict=True):
-            columns = np.setdiff1d(last.column[last.column >= 0], blocks.mandatory)
-            self._reached[ridge] = np.unique(blocks.containing(columns))
+        solutions = solver(self._problem, goals)
+        lasts = solutions[len(sizes) - 1 :: len(sizes)]
+        self._reached = dict(zip(ridges, map(self._blocks_of, lasts), strict=True))
         return self._result(solutions)
 
-    @property
-    def _own(self) -> float:
-        return self._problem.spec.ridge * self._share
+    def _blocks_of(self, solution: Solution) -> Indices:
+        blocks = self._problem.spec.blocks
+        columns = solution.column[_selectable(self._problem, solution)]
+        if blocks.group_of is None and self._problem.spec.n_channels == 1:
+            return columns
+        return np.unique(blocks.containing(columns))
 
     def _result(self, solutions: list[Solution]) -> list[Solution] | Floats:
         return solutions if self._trial is None else self._trial.deviance(solutions)
@@ -130,7 +135,11 @@ class SizeGrid:
         deviances, errors = pooled(np.array(held_out), self._weight, self._repeats)
         self._least_scale = 1e-9 * deviances[0]  # fits that are exact do not differ
         paths = [_Path(*each, [0], [empty], [deviances[0]], [errors[0]]) for each in ridges.items()]
-        own_score = float(self._charged(deviances[1:], own.size[:1], paths[0].charge)[0])
+        # A model that every fold finds again is no lucky draw, and needs no ridge to be trusted,
+        # unless it can separate the classes.
+        trust = 0 if self._whole.family.separable else self._agreement()
+        for_ridge = paths[0].charge * (1 - trust)
+        own_score = float(self._charged(deviances[1:], own.size[:1], for_ridge)[0])
         alive, rounds = paths, _rounds(self._most) if self._most else []
         for done, sizes in enumerate(rounds, 1):
             self._extend(alive, sizes)
@@ -146,6 +155,11 @@ class SizeGrid:
             Point(self._whole, EAICC(), charge, own, deviances[1], own_score, errors[1]),
             *grown,
         ]
+
+    def _agreement(self) -> float:
+        """The mean Jaccard index between the default criterion's model and each fold's."""
+        whole, *folds = (grower.by_default for grower in self._growers)
+        return float(np.mean([len(whole & fold) / max(len(whole | fold), 1) for fold in folds]))
 
     def _extend(self, paths: list[_Path], sizes: tuple[int, ...]) -> None:
         ridges = [path.ridge for path in paths]
@@ -172,13 +186,15 @@ class SizeGrid:
 
     def _scores(self, path: _Path) -> Floats:
         """Adjacent sizes differ mostly by luck, so each leans toward its neighbours."""
-        deviances = np.array(path.deviances)
-        padded, reach = np.pad(deviances, 1, "edge"), _MOST_STEP * self._scale(deviances)
-        with np.errstate(invalid="ignore"):
-            steps = np.nan_to_num(np.array([padded[:-2], padded[2:]]) - deviances)
-        leaning = _NEIGHBOUR * steps.clip(-reach, reach).sum(axis=0)
-        leaning[0] = 0
-        return self._charged(deviances + leaning, np.array(path.sizes, float), path.charge)
+        scores, sizes = np.array(path.deviances), np.array(path.sizes, float)
+        for _ in range(_SMOOTHINGS):
+            reach = _MOST_STEP * self._scale(scores)
+            with np.errstate(invalid="ignore"):
+                steps = np.diff(scores, append=scores[-1])
+            steps[np.isnan(steps)] = 0
+            up, down = steps[1:].clip(-reach[1:], reach[1:]), steps[:-1].clip(-reach[1:], reach[1:])
+            scores[1:] += _NEIGHBOUR * (up - down)
+        return self._charged(scores, sizes, path.charge)
 
     def _survivors(self, paths: list[_Path], best: float) -> list[_Path]:
         """Larger models want stronger ridges, so those are given longer to catch up."""
@@ -210,13 +226,21 @@ class SizeGrid:
         ]
 
 
+def _selectable(problem: Problem, solution: Solution) -> Mask:
+    """The entries of a solution's selected blocks."""
+    entries: Mask = (solution.column >= 0) & (solution.doubt == 0)
+    mandatory = problem.spec.blocks.mandatory
+    return entries & ~np.isin(solution.column, mandatory) if len(mandatory) else entries
+
+
 def _least_worth(problem: Problem, solution: Solution) -> float:
     """The highest penalty at which every selected block would stay."""
-    spec, real = problem.spec, solution.column >= 0
-    real &= ~np.isin(solution.column, spec.blocks.mandatory)
-    blocks, loss = spec.blocks.containing(solution.column[real]), solution.loss_without[real]
-    _, block, entries = np.unique(blocks, return_inverse=True, return_counts=True)
-    worth = np.bincount(block, loss) / entries**2 / spec.width
+    spec, entries = problem.spec, _selectable(problem, solution)
+    worth = solution.loss_without[entries] / spec.width
+    if spec.blocks.group_of is not None or spec.n_channels > 1:  # each entry has its block's loss
+        blocks = spec.blocks.containing(solution.column[entries])
+        _, block, count = np.unique(blocks, return_inverse=True, return_counts=True)
+        worth = np.bincount(block, worth) * spec.n_channels / count**2
     return float(np.clip(np.nanmin(worth, initial=1e6), 1e-6, None)) if len(worth) else 1e-6
 
 
