@@ -32,6 +32,7 @@ _GROUP_CHARGE = 0.5  # per coefficient, lest the largest group always enter next
 _COLUMN_CHARGE = 0.3, 1.2  # times columns / n, and times its square
 _USUAL_SHARE, _MOST_DECADES = 0.3, 1.5
 _WEAKER_CHARGE, _STRONGER_CHARGE = 3.0, 1.0  # over n, per decade from the usual ridge
+_DISCORD_CHARGE = 40.0  # over n, if the folds share no column with the default criterion's model
 _NEIGHBOUR, _MOST_STEP = 0.25, 0.15  # an adjacent size's weight, and how far off it counts
 _SMOOTHINGS = 2
 _MARGIN = 0.5  # over √n: a path this close to the best goes on
@@ -135,10 +136,9 @@ class SizeGrid:
         deviances, errors = pooled(np.array(held_out), self._weight, self._repeats)
         self._least_scale = 1e-9 * deviances[0]  # fits that are exact do not differ
         paths = [_Path(*each, [0], [empty], [deviances[0]], [errors[0]]) for each in ridges.items()]
-        # A model that every fold finds again is no lucky draw, and needs no ridge to be trusted,
-        # unless it can separate the classes.
-        trust = 0 if self._whole.family.separable else self._agreement()
-        for_ridge = paths[0].charge * (1 - trust)
+        # Unshrunk, it is trusted as far as the folds find it again, and cannot separate classes.
+        for_ridge = _DISCORD_CHARGE * (1 - self._agreement()) ** 2 / self._n
+        for_ridge += paths[0].charge * self._whole.family.separable
         own_score = float(self._charged(deviances[1:], own.size[:1], for_ridge)[0])
         alive, rounds = paths, _rounds(self._most) if self._most else []
         for done, sizes in enumerate(rounds, 1):
