@@ -111,7 +111,9 @@ def main():
         print_table("Loss over the lasso's, at a cap", ["data", "5 columns", "10 columns"], rows)
     if "sparse" in options.tables:
         header = ["family", "n", "p", "true", "ρ", "default", "ridge=0"]
-        print_table("Squared error of the predictor, and columns", header, sparse_rows(options.seed))
+        print_table(
+            "Squared error of the predictor, and columns", header, sparse_rows(options.seed)
+        )
 
 
 if __name__ == "__main__":

@@ -144,7 +144,7 @@ class SizeGrid:
         for done, sizes in enumerate(rounds, 1):
             self._extend(alive, sizes)
             bar.update(len(self._growers) * done / len(rounds))
-            best = min(own_score, *(self._scores(path).min() for path in paths))
+            best = min(self._scores(path).min() for path in paths)
             if not (alive := self._survivors(alive, best)):
                 break
         charge = first_charge(self._whole.spec, EAICC())
@@ -197,18 +197,20 @@ class SizeGrid:
         return self._charged(scores, sizes, path.charge)
 
     def _survivors(self, paths: list[_Path], best: float) -> list[_Path]:
-        """Larger models want stronger ridges, so those are given longer to catch up."""
+        """The paths that may yet lead by how far behind they are and how fast they gain."""
         scale, scores = self._scale(np.array(best)), [self._scores(path) for path in paths]
         leader = int(np.argmin([each[-1] for each in scores]))
-        survivors = []
+        margin, survivors = _MARGIN * scale / math.sqrt(self._n), []
         for number, (path, each) in enumerate(zip(paths, scores, strict=True)):
             if not np.isfinite(each[-1]):
                 continue
             gain = max(each[max(len(each) - 1 - _SIZES_PER_ROUND, 0)] - each[-1], 0)
+            slack = _HOPELESS * scale
+            if number < leader and not gain:  # a weaker ridge that has begun to overfit
+                slack = margin
             if (
-                number >= leader - 1
-                and (number <= leader + 1 or each[-1] < scores[leader][-1] + _HOPELESS * scale)
-                and each[-1] - _FORESIGHT * gain < best + _MARGIN * scale / math.sqrt(self._n)
+                (abs(number - leader) <= 1 or each[-1] - scores[leader][-1] < slack)
+                and each[-1] - _FORESIGHT * gain < best + margin
                 and np.argmin(path.deviances) >= len(each) - _PATIENCE
             ):
                 survivors.append(path)
