@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `tune` against single fits, and its cross-validation against abess's and L0Learn's.
+"""Times `tune` against single fits, and its unshrunk cross-validation against the peers'.
 
     python benchmarks/tuning_speed.py [criteria] [cv] [--threads N] [--no-peers]
 
@@ -49,7 +49,7 @@ def cv_rows(threads, with_peers):
     for name in "gaussian-wide", "binomial-wide":
         problem = PROBLEMS[name](0)
         data = problem.X, problem.y, problem.family
-        ours = seconds(partial(l0glm.tune, *data, criterion="cv", n_threads=threads))
+        ours = seconds(partial(l0glm.tune, *data, criterion="cv", ridge=0, n_threads=threads))
         peers = [call_peer(task, problem, threads) for task in tasks]
         yield name, f"{ours:.3f}", *(f"{peer:.2f} ({peer / ours:.1f}×)" for peer in peers)
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 _MOST_NAMED = 30  # columns that get a label each
-_MOST_IN_LEGEND = 10  # as many as there are default colours
 _MOST_CELLS = 200  # per side of a heat map
 _LONGEST_LABEL = 40
 _WIDEST_LOG = 200  # a ratio beyond it is off the plot
@@ -235,69 +234,6 @@ def plot_signal(
     ax.set(xlabel="row", ylabel=f"signal in channel {channel}" if channels > 1 else "signal")
     ax.margins(y=0.12)  # room for the legend above the tallest peak
     ax.legend(loc="upper right", ncols=3, frameon=False)
-    return ax
-
-
-class Path(NamedTuple):
-    """Fits along a grid of penalties, and the two that were chosen."""
-
-    penalties: Floats
-    fits: Sequence[FitRecord]
-    best_index: int
-    one_se_index: int
-
-
-def _penalty_axis(tuning: Path, ax: Axes) -> list[Line2D]:
-    """Returns the lines that mark the chosen penalties."""
-    penalties = tuning.penalties
-    if penalties.min() > 0 and penalties.max() > 4 * penalties.min():
-        _log_axis(ax, (1, 2, 5) if penalties.max() < 1000 * penalties.min() else (1,))
-    ax.set_xlabel("penalty λ")
-    marks = [ax.axvline(penalties[tuning.best_index], color="0.3", linestyle="--", label="best")]
-    if tuning.one_se_index != tuning.best_index:
-        one_se = penalties[tuning.one_se_index]
-        marks.append(ax.axvline(one_se, color="0.3", linestyle=":", label="one standard error"))
-    return marks
-
-
-def plot_tuning(
-    tuning: Path, scores: Floats, errors: Floats | None, criterion: str, ax: Axes | None
-) -> Axes:
-    ax, order = _axes(ax), np.argsort(tuning.penalties)
-    order = order[np.isfinite(scores[order])]
-    penalties, scores = tuning.penalties[order], scores[order]
-    errors = None if errors is None else errors[order]
-    ax.errorbar(penalties, scores, yerr=errors, fmt="o-", capsize=2)
-    step = len(order) // 20 + 1
-    for penalty, i in zip(penalties[::step], order[::step], strict=True):
-        size = len(tuning.fits[i].support)
-        ax.text(
-            penalty, 1.01, str(size), ha="center", va="bottom", transform=ax.get_xaxis_transform()
-        )
-    ax.set_title("columns selected", fontsize="medium", pad=20)
-    ax.set_ylabel("held-out deviance" if criterion == "cv" else criterion)
-    ax.legend(handles=_penalty_axis(tuning, ax))
-    return ax
-
-
-def plot_path(tuning: Path, ax: Axes | None) -> Axes:
-    ax, order = _axes(ax), np.argsort(tuning.penalties)
-    used = np.unique(np.concatenate([fit.support for fit in tuning.fits]))
-    if not len(used):
-        return _say_empty(ax)
-    path = np.array([tuning.fits[i].coef[used] for i in order])
-    ax.set_ylabel("coefficient" if path.ndim == 2 else "norm of a column's coefficients")
-    if path.ndim == 3:
-        path = np.linalg.norm(path, axis=2)
-    # The columns that last longest get a colour and a name.
-    ranked = np.lexsort((-np.abs(path).max(axis=0), -np.count_nonzero(path, axis=0)))
-    named, rest = ranked[:_MOST_IN_LEGEND], ranked[_MOST_IN_LEGEND:]
-    if len(rest):
-        ax.plot(tuning.penalties[order], path[:, rest], color="0.8", linewidth=0.8)
-    lines = ax.plot(tuning.penalties[order], path[:, named], marker=".")
-    marks = _penalty_axis(tuning, ax)
-    names = [*tuning.fits[0].spec.names_of(used[named]), *(mark.get_label() for mark in marks)]
-    _legend(ax, lines + marks, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.checks import Floats, Indices
 from .._base.extras import import_extra
-from .plots import _axes, _legend, _say_empty
+from .plots import _axes, _legend, _log_axis, _say_empty
 from .record import FitRecord
 
 if TYPE_CHECKING:
@@ -50,11 +50,7 @@ def _horizontal_axis(grid: Grid, ax: Axes) -> list[Line2D]:
         ax.xaxis.set_major_locator(ticker.FixedLocator(ticks))
         ax.xaxis.set_major_formatter("{x:g}")
     elif places.min() > 0 and places.max() > 4 * places.min():
-        ax.set_xscale("log")
-        steps = (1, 2, 5) if places.max() < 1000 * places.min() else (1,)
-        ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+        _log_axis(ax, (1, 2, 5) if places.max() < 1000 * places.min() else (1,))
     ax.set_xlabel("columns selected, as the penalty falls" if grid.by_size else "penalty λ")
     marks = [ax.axvline(places[grid.best_index], color="0.3", linestyle="--", label="best")]
     if grid.one_se_index != grid.best_index:
