@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 _MOST_NAMED = 30  # columns that get a label each
+_MOST_IN_LEGEND = 10  # as many as there are default colours
 _MOST_CELLS = 200  # per side of a heat map
 _LONGEST_LABEL = 40
 _WIDEST_LOG = 200  # a ratio beyond it is off the plot

@@ -7,14 +7,13 @@ import numpy as np
 
 from .._base.checks import Floats, Indices
 from .._base.extras import import_extra
-from .plots import _axes, _legend, _log_axis, _say_empty
+from .plots import _MOST_IN_LEGEND, _axes, _legend, _log_axis, _say_empty
 from .record import FitRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-_MOST_IN_LEGEND = 10  # as many as there are default colours
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
