@@ -41,7 +41,7 @@ def hard(p=150):
     return X, X[:, ::10].sum(axis=1) * 0.15 + rng.standard_normal(400)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", [*range(120), 11415])  # the last has a faint runner-up
 def test_random_problems_agree_with_enumeration(seed):
     check(seed)
 

@@ -12,3 +12,4 @@ cdef class BranchAndBound(Strategy):
 
     cdef int take(self, index rank) except -1 nogil
     cdef double gap(self, index rank) noexcept nogil
+    cdef bint _match(self, index rank) noexcept nogil

@@ -29,16 +29,25 @@ cdef class BranchAndBound(Strategy):
 
     cdef int take(self, index rank) except -1 nogil:
         """Moves the model to one of the best few. False if there are not so many."""
-        cdef bint is_same = True
-        cdef index block
         if rank >= self._tree.ranking.count:
             return False
+        if self._match(rank):
+            if not self.model.refit(self.model.support):
+                return False
+            if self._match(rank):  # that looser refit has left a faint block at its bound
+                self.model.value = self._tree.ranking.values[rank]
+        return True
+
+    cdef bint _match(self, index rank) noexcept nogil:
+        """Gives the model this rank's support. Returns whether it had another."""
         cdef const char* state = self._tree.ranking.state(rank)
+        cdef bint differs = False
+        cdef index block
         for block in range(self.model.working.n_mandatory, self.model.working.n_blocks):
             if (state[block] == IN) != (self.model.support.chosen[block] != 0):
                 self.model.support.toggle(block)
-                is_same = False
-        return is_same or self.model.refit(self.model.support)
+                differs = True
+        return differs
 
     cdef double gap(self, index rank) noexcept nogil:
         """How much lower the criterion at this rank could be."""
