@@ -291,3 +291,20 @@ def test_a_plink_file_agrees_with_its_array(rng, tmp_path):
     found, expected = (l0glm.fit(A, y).infer(A, y) for A in (bed, G))
     assert sorted(found.stand_ins[0]) == [7, 8]
     assert_allclose(found.p_value, expected.p_value, rtol=1e-6)
+
+
+def test_raw_polynomials_have_no_false_stand_ins(X, rng):
+    year = np.linspace(1990, 2020, 400)
+    X, y = np.column_stack([year, year**2, year**3, X]), rng.normal(((year - 2005) / 5) ** 3)
+    assert list(map(list, l0glm.fit(X, y).infer(X, y).stand_ins)) == [[0], [1], [2]]
+
+
+def test_stand_ins_near_separation_follow_refits(real_data):
+    X, y = (real_data("golub")[key] for key in "Xy")
+    fit = l0glm.fit(X, y, "binomial")
+    found = fit.infer(X, y)
+    deviances = [
+        l0glm.fit(X[:, [j]], y, "binomial", penalty=0).deviance for j in found.stand_ins[0]
+    ]
+    expected = np.exp((deviances[0] - np.array(deviances)) / 2)
+    assert_allclose(found.probability[0] / found.probability[0][0], expected, rtol=0.01)

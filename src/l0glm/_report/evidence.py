@@ -15,6 +15,8 @@ from .fitted_problem import FittedProblem
 _KNOWN = 1e7  # the degrees of freedom of a dispersion that is not estimated
 _SAMPLED_Z = 3  # of the squared residuals' rise with the weights
 _BAR_RANGE = np.array([[1], [0.993]])  # the guard's true bar, over the F test's
+_FAR = 100  # a Wald statistic beyond it is far from any threshold
+_CLEAR = 9  # below it a score is small enough for two ordinary rows to make up
 _FRAGILE_SHARE = 0.8  # of a term's score, in two rows
 
 
@@ -54,10 +56,22 @@ class ChannelEvidence:
         self.contributions = terms.contributions()
         self.diverges: Mask = np.zeros(len(blocks), bool)
         self.losses = terms.losses()  #: the rise in the deviance without the term
+        self._refit_losses(data)
         #: that rise on the scale of a chi-square, for the true noise
         self.ratio: Floats = self.losses * self.wald / np.maximum(terms.wald, 1e-300)
         if expansion.fitted.diverges.any():
             self._allow_for_separation(float(fit.solution.deviance[channel]))
+
+    def _refit_losses(self, data: FittedProblem) -> None:
+        """Where they are not known, and Wald's statistic leaves the threshold in sight."""
+        is_unknown = np.isnan(self.losses)
+        if is_unknown.any():
+            blocks, model = self.terms.blocks, data.selected_blocks(self.channel)
+            terms = np.flatnonzero(is_unknown & np.isin(blocks, model) & (self.wald < _FAR))
+            if len(terms):
+                smaller = [model[model != block] for block in blocks[terms]]
+                self.losses[terms] = data.rises(self.channel, smaller)
+            self.losses = np.where(np.isfinite(self.losses), self.losses, self.terms.wald)
 
     def _allow_for_separation(self, reported: float) -> None:
         """Wald's statistic and the sandwich both vanish there, so the likelihood ratio serves."""
@@ -88,7 +102,7 @@ class ChannelEvidence:
             top = each[rows, best]
             each[rows, best] *= repeats[best] > 1
             shares.append((top + each.max(axis=1)) / (parts.sum(axis=1) + 1e-300))
-        return np.asarray(np.max(shares, axis=0) > _FRAGILE_SHARE)
+        return np.asarray(np.maximum(shares[0] * (self.wald > _CLEAR), shares[1]) > _FRAGILE_SHARE)
 
 
 def _weights_look_sampled(expansion: Expansion) -> bool:

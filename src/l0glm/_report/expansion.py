@@ -16,6 +16,8 @@ from .._core.solve.report import weak_prior
 from .._run.solution import Solution
 from .._spec.problem import Problem
 
+_MOST_INFLATION = 1e4  # of a variance by collinearity, beyond which a downdate would cancel
+
 
 class FittedChannel:
     """The predictor of a channel's model, and the family's derivatives at it."""
@@ -77,6 +79,7 @@ class Expansion:
         if fitted.diverges.any():
             tamed = np.append(np.zeros(self.first), fitted.diverges).repeat(self.width)
             hessian += np.diag(tamed * weak_prior() * derivatives.smallness)
+        self.hessian = hessian
         self.variance: Floats = np.linalg.inv(hessian)  #: at unit dispersion
 
     def as_changes(self, columns: Floats) -> Floats:
@@ -168,21 +171,29 @@ class Terms:
         return np.asarray(self.members @ (precision @ self.expansion.theta * self.expansion.theta))
 
     def variance_without(self, term: int) -> Floats:
-        own = self.expansion.variance * self.members[term]
-        return np.asarray(self.expansion.variance - own @ self._precision @ own.T)
+        hessian, variance, own = self.expansion.hessian, self.expansion.variance, self.members[term]
+        if (hessian.diagonal() * variance.diagonal()).max(initial=0) < _MOST_INFLATION:
+            part = variance[:, own]
+            return np.asarray(variance - part @ self._precision[own][:, own] @ part.T)
+        others, found = np.ix_(~own, ~own), np.zeros_like(variance)
+        found[others] = np.linalg.inv(hessian[others])
+        return found
 
     def losses(self) -> Floats:
-        """The rise in the deviance itself, with one more Newton step for the other terms."""
+        """The rise in the deviance itself, with one more Newton step for the other terms.
+
+        It is NaN where that step is too long to trust.
+        """
         expansion, fitted = self.expansion, self.expansion.fitted
-        derivatives, losses = expansion.derivatives, self.wald.copy()
+        derivatives, losses = expansion.derivatives, np.where(self.wald > 0, np.nan, 0)
         if derivatives.is_quadratic:
-            return losses
+            return self.wald.copy()
         for term, effect in enumerate(self.effects):
             rise = derivatives.move_to(fitted.eta - effect.reshape(fitted.eta.shape))
             if 0 < (rise := rise - fitted.deviance) < np.inf:
                 gradient = expansion.changes @ derivatives.score().ravel()
                 fall = gradient @ self.variance_without(term) @ gradient
-                losses[term] = rise - fall if 2 * fall < rise else min(rise, self.wald[term])
+                losses[term] = rise - fall if 4 * fall < rise else np.nan
         derivatives.move_to(fitted.eta)
         return losses
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base.checks import Indices, as_array
+from .._base.checks import Floats, Indices, as_array
 from .._core.problem.task import Dispersion
 from .._run.planner import NO_PENALTY, Planner
 from .._run.solution import Solution
@@ -112,6 +112,23 @@ class FittedProblem:
     def replacements(self, terms: Terms, dispersion: float) -> Replacements:
         """Every block's gain in the place of each of these terms."""
         return Replacements(terms, dispersion, self.threads)
+
+    def rises(self, channel: int, models: Sequence[Indices]) -> Floats:
+        """How much higher each model's deviance is than the fit's, with any shape refitted too."""
+        full, *others = self.refit(channel, models)
+        rises = [other.deviance[0] - full.deviance[0] for other in others]
+        if self.fit.spec.family.n_shape_parameters:
+            rises = [2 * (full.loglik[0] - other.loglik[0]) for other in others]
+        return np.where([other.is_valid[0] for other in others], rises, np.inf)
+
+    def gains_without(self, channel: int, block: int, dispersion: float) -> Floats | None:
+        """Every block's score statistic in the refit without this one, if that is valid."""
+        model = self.selected_blocks(channel)
+        smaller = self.refit(channel, [model[model != block]])[1]
+        if not smaller.is_valid[0]:
+            return None
+        terms = Terms(Expansion(FittedChannel(self.whole, channel, smaller, 0)), np.array([block]))
+        return self.replacements(terms, dispersion).of(0).gain
 
     def drop_losses(self, channel: int | None) -> dict[int, float]:
         """For each selected block, the rise in −2 loglik when the model is refitted without it."""

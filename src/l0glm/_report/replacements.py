@@ -70,7 +70,8 @@ class Replacements:
         gain = np.einsum("ij,ij->j", pull, pull) / square
         likeness = np.einsum("ij,ij->j", shared, shared) / (square * (effects**2).sum() + 1e-300)
         if blocks.group_of is None:
-            is_precise = self._is_plain and gain[own] < _MOST_PRECISE * square[own]
+            wald = max(self._terms.wald[term] / self._dispersion, 1)
+            is_precise = self._is_plain and wald < _MOST_PRECISE * square[own]
             is_precise &= self._problem.mixed is None  # whose columns' spreads may be approximate
             if is_precise and not precise:
                 return Gains(gain, likeness)
@@ -105,7 +106,7 @@ class Replacements:
         changes -= slopes @ expansion.changes
         shape = len(rivals), -1, changes.shape[1]
         changes, curved = changes.reshape(shape), expansion.curve(changes).reshape(shape)
-        squares = changes @ curved.mT + 1e-13 * expansion.weight.sum() * np.eye(changes.shape[1])
+        squares = changes @ curved.mT + 1e-17 * expansion.weight.sum() * np.eye(changes.shape[1])
         shared = curved @ terms.effects[term]
         pulls = np.stack([shared + changes @ expansion.score, shared], axis=2)
         if problem.bounded is not None and len(columns) == len(rivals):

@@ -15,6 +15,7 @@ from . import separation
 from .evidence import ChannelEvidence, Evidence
 from .fitted_problem import FittedProblem
 from .inference import Inference
+from .record import FitRecord
 from .stand_ins import stand_ins
 
 _FIGURES = ("lower", "estimate", "upper", "own_p_value", "standard_error", "p_value")
@@ -22,31 +23,35 @@ _FLAGS = ("separated", "fragile", "diffuse")
 
 
 def obstacle(data: FittedProblem) -> str | None:
-    """Why the method does not hold for this fit, or lacks an argument."""
-    fit, spec = data.fit, data.fit.spec
-    reasons = {
-        "ridge biases the coefficients and blurs the threshold that selected them: fit with "
-        "ridge=0": spec.ridge > 0,
-        f"the model was chosen by {fit.chosen_by}, so its terms passed no known threshold: "
-        "select with fit or from_formula, under a criterion": fit.chosen_by is not None,
-        "the size cap chose this model, so the criterion's threshold is not the one that its "
-        "columns passed: raise max_features, or the penalty": fit.solution.wants_more.any(),
-        "the fit did not converge": not fit.solution.converged.all(),
-        "the fit had clusters, so pass cluster again": (
-            spec.n_clusters is not None and data.whole.cluster is None
-        ),
-        "the fit had other clusters or none: select with the same cluster": (
-            spec.n_clusters != data.whole.spec.n_clusters
-        ),
-        "pass nonnegative as in the fit": spec.is_bounded != data.whole.spec.is_bounded,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), None)
+    """Why the data give no valid likelihood around this fit, if they do not."""
+    spec, given = data.fit.spec, data.whole.spec
+    if spec.ridge:
+        return "ridge biases the coefficients and blurs their threshold: fit with ridge=0"
+    if not data.fit.solution.converged.all():
+        return "the fit did not converge"
+    if spec.n_clusters != given.n_clusters:
+        return "pass cluster as in the fit, or select again with it"
+    return "pass nonnegative as in the fit" if spec.is_bounded != given.is_bounded else None
+
+
+def _unknown_threshold(fit: FitRecord) -> str | None:
+    if fit.chosen_by is not None:
+        return (
+            f"the model was chosen by {fit.chosen_by}, so its terms passed no known threshold: "
+            "select with fit or from_formula, under a criterion"
+        )
+    if fit.solution.wants_more.any():
+        return (
+            "the size cap chose this model, so its terms passed a higher threshold than the "
+            "criterion's: raise max_features, or the penalty"
+        )
+    return None
 
 
 def infer(data: FittedProblem, level: float) -> Inference:
     if number(level, "level", 0, strict=True) >= 1:
         raise ValueError(f"level must be below 1, but is {level}")
-    if reason := obstacle(data):
+    if reason := obstacle(data) or _unknown_threshold(data.fit):
         raise ValueError(f"infer cannot give valid intervals: {reason}")
     fit, spec, support = data.fit, data.fit.spec, data.fit.support
     contrasts = spec.family.class_basis(spec.width)

@@ -1,7 +1,5 @@
 """The profile likelihood, for coefficients whose maximum is at infinity."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._base.checks import Floats
@@ -31,26 +29,20 @@ def least_deviance(expansion: Expansion, constraints: Floats, value: float = 0) 
 
 
 def finite_bound(expansion: Expansion, contrast: Floats, deviance: float) -> float:
-    """Where the profile of this combination rises to that deviance, coming from infinity."""
+    """Where the profile of this combination rises to that deviance, coming from infinity.
+
+    If that is out of reach, the bound given is a wider one.
+    """
     from scipy import optimize
 
     def excess(value: float) -> float:
         return min(least_deviance(expansion, contrast[None], value) - deviance, 1e300)
 
-    tamed = float(contrast @ expansion.theta)
-    bracket = _bracket(excess, tamed)
-    return (
-        -np.copysign(np.inf, tamed)
-        if bracket is None
-        else optimize.brentq(excess, *bracket, xtol=1e-6)
-    )
-
-
-def _bracket(excess: Callable[[float], float], start: float) -> tuple[float, float] | None:
-    is_inside = excess(start) < 0
+    start = tamed = float(contrast @ expansion.theta)
+    is_inside = (first := excess(start)) < 0
     step = np.copysign(max(abs(start), 0.5), -start if is_inside else start)
     for _ in range(_DOUBLINGS):
         if (excess(start + step) < 0) != is_inside:
-            return start, start + step
+            return float(optimize.brentq(excess, start, start + step, xtol=1e-6))
         start, step = start + step, 2 * step
-    return None
+    return start if not is_inside and excess(start) < first else -np.copysign(np.inf, tamed)

@@ -11,11 +11,12 @@ import numpy as np
 from .._base.checks import Floats, Indices
 from .._spec.columns import Blocks
 from . import scores
-from .evidence import Evidence
+from .evidence import ChannelEvidence, Evidence
 
 _TIE = 2e-3  # in log probability; rounding in single precision stays below it
 _ALIKE = 0.25  # a squared correlation with the member's effect
 _POOR_MODEL = 2  # the likelihood ratio over Wald's statistic, from which rivals are refitted
+_SURPRISE = 2  # likewise if one seems to beat the member by this much, as the search found none
 _MOST_REFITTED = 30
 
 
@@ -52,10 +53,14 @@ def stand_ins(evidence: Evidence, level: float, *, precise: bool = False) -> lis
         for each, replacement in zip(evidence.channels, replacements, strict=True):
             gain, alike = replacement.of(term, precise=precise)
             shortfall, wald = gain[own] - gain, each.terms.wald[term] / each.dispersion
-            if each.losses[term] > _POOR_MODEL * each.terms.wald[term] > 0:
+            shortfall[vetoed] = np.maximum(shortfall[vetoed], 0)
+            is_poor = each.losses[term] > _POOR_MODEL * each.terms.wald[term] > 0
+            if is_poor or (
+                shortfall.min() < -_SURPRISE and not each.expansion.derivatives.is_quadratic
+            ):
                 wald = each.losses[term] / each.dispersion
-                shortfall *= wald / (gain[own] + 1e-300)
-                _refit_rivals(evidence, own, each.channel, shortfall, each.dispersion)
+                shortfall = _refitted_shortfalls(evidence, each, term, gain)
+                alike = np.maximum(alike, is_poor * _ALIKE * (shortfall < wald / 2))
             if each.by_sandwich:  # whose gains for other blocks are not known: none beats its own
                 shortfall = np.maximum(shortfall, 0) * each.ratio[term] / (wald + 1e-300)
             freedom = each.residual_freedom
@@ -81,18 +86,25 @@ def _size_prior(evidence: Evidence) -> Floats:
     return np.asarray(-np.minimum(charges, 1e6)[kinds] / 2)
 
 
-def _refit_rivals(
-    evidence: Evidence, own: int, channel: int, shortfall: Floats, dispersion: float
-) -> None:
-    """Corrects the leading shortfalls in place."""
+def _refitted_shortfalls(
+    evidence: Evidence, each: ChannelEvidence, term: int, gain: Floats
+) -> Floats:
+    """Near separation the quadratic model fails, so scores without the member rank its rivals."""
+    data, own = evidence.data, evidence.blocks[term]
+    if (scored := data.gains_without(each.channel, own, each.dispersion)) is not None:
+        gain = scored
+    loss = each.losses[term] / each.dispersion
+    shortfall = loss * (1 - gain / (gain[own] + 1e-300))
+    shortfall[evidence.blocks] = np.inf
     rivals = np.argsort(shortfall)[:_MOST_REFITTED]
-    rivals, others = np.setdiff1d(rivals, evidence.blocks), np.setdiff1d(evidence.selected, own)
-    full, *swapped = evidence.data.refit(channel, [np.union1d(others, [rival]) for rival in rivals])
-    rises = [2 * (full.loglik - each.loglik) for each in swapped]
-    if evidence.data.fit.spec.family.shape(full.extras) is None:
-        rises = [each.deviance - full.deviance for each in swapped]
-    is_valid = [each.is_valid[0] for each in swapped]
-    shortfall[rivals] = np.where(is_valid, np.ravel(rises) / dispersion, np.inf)
+    rivals = rivals[shortfall[rivals] < min(0.8 * loss, 20 + 0.3 * loss)]
+    shortfall = np.maximum(shortfall, 0)
+    if len(rivals):
+        others = np.setdiff1d(data.selected_blocks(each.channel), own)
+        swaps = [np.union1d(others, [rival]) for rival in rivals]
+        shortfall[rivals] = data.rises(each.channel, swaps) / each.dispersion
+    shortfall[own] = 0
+    return np.asarray(shortfall)
 
 
 def _fewest(log_weight: Floats, likeness: Floats, own: int, level: float) -> StandIns:
