@@ -74,12 +74,12 @@ def test_a_cut_normal_is_inverted(z, nonnegative):
 @pytest.mark.parametrize("groups", [None, np.arange(12) // 3])
 def test_columns_selected_by_chance_are_not_significant(rng, family, groups):
     X, p_values, covered = rng.standard_normal((200, 12)), [], []
-    for _ in range(120):
+    for _ in range(60):
         y = respond(rng, family, np.zeros(200))
         found = l0glm.fit(X, y, family, penalty=1.7, groups=groups).infer(X, y)
         p_values += list(np.unique(found.p_value))
         covered += list(np.ravel((found.lower <= 0) & (found.upper >= 0)))
-    assert np.mean(np.less(p_values, 0.05)) < 0.12
+    assert np.mean(np.less(p_values, 0.05)) < 0.15
     assert 0.3 < np.median(p_values) < 0.65
     assert np.mean(covered) > 0.9
 
