@@ -147,7 +147,9 @@ class Model:
         span = 2 * int(np.median(self.widths / data.spacing)) + 1
         size = 1, min(span, len(data.down)), span
         local = ndimage.uniform_filter(squares.reshape(-1, *data.grid), size).reshape(data.y.shape)
-        return np.where(self.scene.draw(_BESIDE, DENSITY) > 0, np.maximum(local / 3, 1), 1)
+        return np.asarray(
+            np.where(self.scene.draw(_BESIDE, DENSITY) > 0, np.maximum(local / 3, 1), 1)
+        )
 
     def extent(self) -> float:
         """The length in widths, or the area in their squares."""

@@ -119,7 +119,7 @@ class Shape:
 
     @cached_property
     def values(self) -> Floats:
-        return self._core() + self.parameters[self.n_own :] @ _tails(self.is_radial)
+        return np.asarray(self._core() + self.parameters[self.n_own :] @ _tails(self.is_radial))
 
     @cached_property
     def slope(self) -> Floats:
