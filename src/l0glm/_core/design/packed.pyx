@@ -31,7 +31,7 @@ cdef enum:
     SLAB = 16  # that are moved together
     SLAB_ROWS = 64
     TILE_SLABS = 16  # that are fetched from the file together
-    MOST_COLUMNS = 2048  # that share tables; with more, their sums would leave the cache
+    MOST_COLUMNS = 4096  # that share tables; with more, their sums would leave the cache
     LEAST_COLUMNS = 256
 
 cdef uint64_t LOW_BITS = 0x5555555555555555ULL
@@ -363,7 +363,7 @@ cdef class PackedDesign(Design):
     ):
         self._arrays = calls, values, has_missing
         self.calls = Calls(&calls[0, 0], n, calls.shape[1], &values[0, 0], &has_missing[0])
-        self.n, self.p, self.stretch = n, calls.shape[0], 16 * MOST_COLUMNS
+        self.n, self.p, self.stretch = n, calls.shape[0], 8 * MOST_COLUMNS
         self.entries = <double>n * self.p
 
     cdef int _plan(
