@@ -24,12 +24,12 @@ cdef class Forward(Strategy):
 
     cdef int _admit_candidates(self, index wanted) except -1 nogil:
         """A check of X serves until the model has doubled."""
-        cdef index size = self.model.support.count, count
+        cdef index size = self.model.support.count, checked = self._checked_size, count
         cdef double ridge = self.model.working.shrinkage
         self.local_search._seed()
         if (
             self.local_search.complete or (size == 0 and self.local_search.wants_marginal())
-            or (ridge == self._checked_ridge and self._checked_size <= size < 2 * self._checked_size)
+            or (ridge == self._checked_ridge and checked <= size < 2 * checked)
         ):
             return 0
         self._checked_size, self._checked_ridge = size, ridge
