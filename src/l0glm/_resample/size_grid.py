@@ -33,6 +33,7 @@ _COLUMN_CHARGE = 0.3, 1.2  # times columns / n, and times its square
 _USUAL_SHARE, _MOST_DECADES = 0.3, 1.5
 _WEAKER_CHARGE, _STRONGER_CHARGE = 3.0, 1.0  # over n, per decade from the usual ridge
 _DISCORD_CHARGE = 40.0  # over n, if the folds share no column with the default criterion's model
+_SEPARABLE_ROWS = 100  # with fewer, the folds may agree on columns that separate by luck
 _NEIGHBOUR, _MOST_STEP = 0.25, 0.15  # an adjacent size's weight, and how far off it counts
 _SMOOTHINGS = 2
 _MARGIN = 0.5  # over √n: a path this close to the best goes on
@@ -137,7 +138,9 @@ class SizeGrid:
         self._least_scale = 1e-9 * deviances[0]  # fits that are exact do not differ
         paths = [_Path(*each, [0], [empty], [deviances[0]], [errors[0]]) for each in ridges.items()]
         # Unshrunk, it is trusted as far as the folds find it again, and cannot separate classes.
-        for_ridge = _DISCORD_CHARGE * (1 - self._agreement()) ** 2 / self._n
+        may_separate = self._whole.family.separable and self._n < _SEPARABLE_ROWS
+        discord = 1.0 if may_separate else 1 - self._agreement()
+        for_ridge = _DISCORD_CHARGE * discord**2 / self._n
         for_ridge += paths[0].charge * self._whole.family.separable
         own_score = float(self._charged(deviances[1:], own.size[:1], for_ridge)[0])
         alive, rounds = paths, _rounds(self._most) if self._most else []
