@@ -52,6 +52,7 @@ cdef class LocalSearch(Strategy):
     cdef int _look_around(self) except -1 nogil
     cdef int _entrants_overlap(self) except -1 nogil
     cdef int _look_past_factors(self) except -1 nogil
+    cdef int _look_by_refits(self) except -1 nogil
     cdef int _mistrusts_moves(self) except -1 nogil
     cdef int _is_crowded(self) except -1 nogil
     cdef int _suggest_pairs(self) except -1 nogil

@@ -17,6 +17,7 @@ cdef index LEAST_ADMITTED = 32  # blocks that a check may admit, besides one for
 # With no more columns, or entries of a dense X, than these, the working set takes all of it.
 cdef index FEW_COLUMNS = 64, FEW_SPARSE_COLUMNS = 2048, FEW_ENTRIES = 1 << 15
 cdef double CHEAP_GRAM = 5e7  # multiplications
+cdef double CHEAP_SCAN = 2.5e5  # entries of X
 cdef double REACH = 0.6  # a check admits blocks that would lose less than this many charges
 cdef double RECHECK = 0.7  # and holds until the charge has fallen to this share
 # Kicks stop after this many tableau entries without success, and more for each entry of X.
@@ -126,10 +127,7 @@ cdef class LocalSearch(Strategy):
             self._reach_local_optimum(True)
             if sets_record(self.model, &record) and self._look_around():
                 continue
-            if not (
-                self._look_past_factors()
-                or self._mistrusts_moves() and self.descent.kick_by_refits()
-            ):
+            if not (self._look_past_factors() or self._look_by_refits()):
                 return 0
             self._reach_local_optimum(False)
             if not sets_record(self.model, &record):
@@ -253,6 +251,14 @@ cdef class LocalSearch(Strategy):
                 self._check(self.task.n_blocks)
             self.grow_to(self.model.support.count + FEW_MORE, True)
         return self._keep_if_better()
+
+    cdef int _look_by_refits(self) except -1 nogil:
+        """A member may also stand in for two blocks, which show only in a larger model."""
+        return self._mistrusts_moves() and (
+            self.descent.kick_by_refits()
+            or self.task.design.entries <= CHEAP_SCAN
+            and self._look_beyond(self.model.support.count + FEW_MORE, 2)
+        )
 
     cdef int _mistrusts_moves(self) except -1 nogil:
         """With few rows, the quadratic model misjudges swaps among close or heavy-tailed blocks."""
