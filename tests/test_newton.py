@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 from scipy import optimize
 
+import l0glm
 from reference import reference_fit
 from simulation import design, simulate
 from test_tableau import bench
@@ -43,3 +44,14 @@ def test_coefficients_stop_at_their_bounds(rng):
     _, (slopes, _) = bench(X, y, start=range(8), nonnegative=True, intercept=False)
     assert slopes == approx(optimize.nnls(X, y)[0], abs=1e-9)
     assert 0 < np.count_nonzero(slopes) < 8
+
+
+@pytest.mark.parametrize("seed", [20, 131, 203])
+def test_a_step_to_a_mean_of_zero_does_not_end_the_fit(seed):
+    """At the optimum, the score of every positive coefficient is zero."""
+    rng = np.random.default_rng(seed)
+    X = np.abs(rng.standard_normal((40, 9))) ** 3
+    y = rng.poisson(0.3 * X[:, 0] + X[:, 4])
+    fit = l0glm.fit(X, y, "poisson", link="identity", nonnegative=True, penalty=0)
+    score = X.T @ (y / fit.predict(X) - 1)
+    assert np.abs(score[fit.support]).max() < 1e-3 and score.max() < 1e-3

@@ -292,7 +292,14 @@ cdef class Newton(Workspace):
         return (self._first_value - self.value) / dispersion_at(&self.scale, self.value)
 
     cdef int converge(self, double tolerance) except -1 nogil:
+        """A bound can put a mean on the edge of its range, where the Hessian is so large that it
+        promises no gain from then on. So a fresh one must agree."""
+        cdef bint may_be_stiff = self.working.bounded and self.family.has_invalid_predictors
         for _ in range(MOST_STEPS + (self.size if self.working.bounded else 0)):
+            if may_be_stiff and self.is_within(tolerance) and not self.stalled:
+                self.assemble(None)
+                self._n_pairs = 0
+                self._find_step()
             if self.stalled or self.is_within(tolerance):
                 break
             self.step()
