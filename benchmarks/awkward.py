@@ -122,9 +122,10 @@ def _predictor(rng: Random, signal: Array, family: str) -> Array:
     shape = (signal.shape[1], CLASSES if family == "multinomial" else 1)
     eta = signal @ (rng.uniform(0.5, 1, shape) * rng.choice([-1, 1], shape))
     eta -= np.median(eta, axis=0)
+    spread = np.ptp(np.quantile(eta, [0.1, 0.9])) or np.ptp(eta)  # rare markers leave no middle
     if family in ("gaussian", "binomial", "multinomial", "ordinal", "cox"):
-        return eta * rng.uniform(1, 2.5) * 2.56 / np.ptp(np.quantile(eta, [0.1, 0.9]))
-    eta *= rng.uniform(0.6, 1.5) * 2.56 / np.ptp(np.quantile(eta, [0.1, 0.9]))
+        return eta * rng.uniform(1, 2.5) * 2.56 / spread
+    eta *= rng.uniform(0.6, 1.5) * 2.56 / spread
     # The furthest value takes a count's mean to nothing. No other mean may be astronomical.
     eta *= -np.sign(eta.flat[np.abs(eta).argmax()])
     furthest = np.abs(eta).max() if family in ("gamma", "inverse_gaussian") else eta.max()

@@ -181,3 +181,14 @@ def test_a_cap_on_a_banded_design_with_next_to_no_penalty(rng, penalty):
     X = sparse.diags_array(np.exp(-(lags**2) / 8), offsets=lags, shape=(400, 400))
     y = X @ (30.0 * np.isin(np.arange(400), peaks)) + rng.standard_normal(400)
     assert l0glm.fit(X, y, penalty=penalty, max_features=10).support.tolist() == peaks.tolist()
+
+
+@pytest.mark.parametrize(
+    "seed", [800064, 701902], ids=["tied supports go in a circle", "members stand in for pairs"]
+)
+def test_real_linkage_against_stepwise_selection(seed, data_folder, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath / "benchmarks")
+    import awkward
+
+    problem = awkward.draw(seed)
+    assert awkward.excess(problem, awkward.rival_supports(problem)) < 1e-3

@@ -28,6 +28,7 @@ cdef double LEAST_GAIN = 1e-6
 cdef double TIE = 1e-8  # the share of a member's worth within which a stand-in equals it
 cdef double LEAST_CREDIT = 1e-9  # since zero would bar a block for good
 cdef double ACCURATE_SHARE = 1e-6  # a tableau serves until the deviance has fallen to this share
+cdef index MOST_IDLE = 32  # changes of model without a record, besides a tie for each member
 cdef index NEAR_MISSES = 3  # that are forced in by a refit
 cdef index FIRST_STRIDE = 16  # moves before the first refit, besides one for each member
 
@@ -62,11 +63,19 @@ cdef class Descent(Workspace):
         return 0
 
     cdef int _settle(self, bint thorough) except -1 nogil:
+        cdef double record = INFINITY
+        cdef index idle = 0
         self._exact = self.model.first.family.is_quadratic
         self._stride = PLENTY if self._exact else FIRST_STRIDE + self.model.support.count
         if not self.model.expanded:
             self._stand_at_model()
         while True:
+            # Two refits of one support can differ, so gains and ties can go round in a circle.
+            if self._exact or self.model.value < record - LEAST_GAIN:
+                record, idle = self.model.value, 0
+            idle += 1
+            if idle > MOST_IDLE + self.model.support.count:
+                return 0
             if self._descend():
                 continue
             if not self._exact and (self._try_close_calls() or (thorough and self._try_swaps())):
