@@ -15,6 +15,7 @@ from .fitted_problem import FittedProblem
 _KNOWN = 1e7  # the degrees of freedom of a dispersion that is not estimated
 _SAMPLED_Z = 3  # of the squared residuals' rise with the weights
 _BAR_RANGE = np.array([[1], [0.993]])  # the guard's true bar, over the F test's
+_CLUSTERED_BAR_RANGE = np.array([[1], [0.97]])  # random signs follow an F test less closely
 _FAR = 100  # a Wald statistic beyond it is far from any threshold
 _CLEAR = 9  # below it a score is small enough for two ordinary rows to make up
 _FRAGILE_SHARE = 0.8  # of a term's score, in two rows
@@ -159,6 +160,7 @@ class Evidence:
         The second row is the least that the share may be, as that bar is not exact.
         """
         fit, objective, count = self.data.fit, self.data.objective, len(self.selected)
+        bar_range = _CLUSTERED_BAR_RANGE if fit.spec.n_clusters else _BAR_RANGE
         needed = np.zeros((2, len(self.blocks)))
         sizes = fit.spec.blocks.lengths()[self.selected] * float(fit.spec.width)
         charges = scores.last_charges(fit.spec, fit.penalty, self.channel or 0, sizes)
@@ -176,8 +178,8 @@ class Evidence:
             bar = freedom * (1 / special.betaincinv(freedom / 2, self.sizes[:count] / 2, level) - 1)
             ratio = sum(each.ratio for each in self.channels) / self.inflation
             share = np.minimum(bar / (ratio[:count] + 1e-300), 1)
-            needed[:, :count] = np.maximum(needed[:, :count], _BAR_RANGE * share)
-        return np.where(needed < 1, needed, _BAR_RANGE)
+            needed[:, :count] = np.maximum(needed[:, :count], bar_range * share)
+        return np.where(needed < 1, needed, bar_range)
 
     def p_values(self) -> Floats:
         """Of an F test of each whole term, given that its statistic passed the threshold."""
