@@ -256,7 +256,7 @@ cdef class LocalSearch(Strategy):
         """A member may also stand in for two blocks, which show only in a larger model."""
         return self._mistrusts_moves() and (
             self.descent.kick_by_refits()
-            or self.task.design.entries <= CHEAP_SCAN
+            or not self.complete and self.task.design.entries <= CHEAP_SCAN
             and self._look_beyond(self.model.support.count + FEW_MORE, 2)
         )
 
